@@ -1,0 +1,1 @@
+"""Manifests and Helm releases on a fleet of Kubernetes clusters, removed exactly."""

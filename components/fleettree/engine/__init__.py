@@ -1,0 +1,1 @@
+"""Runs Pulumi and looks after the stack's state."""

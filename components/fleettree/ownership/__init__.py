@@ -1,0 +1,1 @@
+"""Marks and the rules over them. Nothing here does I/O."""

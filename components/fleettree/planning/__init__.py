@@ -1,0 +1,1 @@
+"""Selects, renders, resolves owners and orders: documents in, an immutable Plan out."""

@@ -1,0 +1,1 @@
+"""The resource plugin: gRPC in, ownership's verdicts carried out."""

@@ -1,0 +1,1 @@
+"""Finds and installs the programs that fleettree runs."""

@@ -1,0 +1,1 @@
+"""Plans and trees as text, JSON and Markdown."""
