@@ -1,0 +1,1 @@
+"""Stand-ins for the kubelet and for controllers that cannot run in the sandbox."""
