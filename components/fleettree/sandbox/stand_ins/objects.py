@@ -28,3 +28,32 @@ def set_status(api: Api, obj: Object, status: Object) -> Object:
     if all(obj.get("status", {}).get(field) == value for field, value in status.items()):
         return obj
     return update(api, obj, {"status": status}, "status")
+
+
+def add_finalizer(api: Api, obj: Object, finalizer: str) -> Object:
+    finalizers = obj["metadata"].get("finalizers", [])
+    if finalizer in finalizers:
+        return obj
+    return update(api, obj, {"metadata": {"finalizers": [*finalizers, finalizer]}})
+
+
+def remove_finalizer(api: Api, obj: Object, finalizer: str) -> None:
+    others = [name for name in obj["metadata"]["finalizers"] if name != finalizer]
+    update(api, obj, {"metadata": {"finalizers": others}})
+
+
+def condition_status(obj: Object, name: str, holds: bool, reason: str, message: str = "") -> Object:
+    """A status with this one condition, for the object's present generation."""
+    generation = obj["metadata"]["generation"]
+    condition = {"type": name, "status": str(holds), "reason": reason, "message": message}
+    before = find_condition(obj, name)
+    since = before["lastTransitionTime"] if before.get("status") == condition["status"] else now()
+    return {
+        "observedGeneration": generation,
+        "conditions": [condition | {"observedGeneration": generation, "lastTransitionTime": since}],
+    }
+
+
+def find_condition(obj: Object, name: str) -> Object:
+    conditions = obj.get("status", {}).get("conditions", [])
+    return next((condition for condition in conditions if condition["type"] == name), {})

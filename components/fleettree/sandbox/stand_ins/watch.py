@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import urllib3
 
@@ -18,7 +19,7 @@ class Watch(threading.Thread):
 
     def __init__(self, api: Api, api_version: str, kind: str, on_change: Callable[[Object], None]) -> None:
         super().__init__(name=f"watch {kind}", daemon=True)
-        self._open = lambda: api.open_watch(api_version, kind)
+        self._open = partial(api.open_watch, api_version, kind)
         self._on_change = on_change
         self._closed = threading.Event()
         self._response: urllib3.BaseHTTPResponse | None = None
