@@ -80,6 +80,7 @@ class FleetSpec(Model):
     delete_timeout: Duration = "5m"
     max_deletions: int = Field(100, ge=0, description="The most that one `up` may delete.")
     shards: int = Field(1, ge=1, le=1000, description="How many stacks the clusters are spread over.")
+    allow_empty: bool = Field(False, description="Lets one `up` retire every cluster.")
 
     @model_validator(mode="after")
     def _management_is_a_file(self) -> Self:

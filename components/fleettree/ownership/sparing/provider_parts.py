@@ -1,0 +1,12 @@
+"""A provider's CRDs and namespaces stay unless its document asks for them to go."""
+
+from fleettree.model.kinds import CRD, NAMESPACE, Ref
+from fleettree.ownership.marks import Claim, Spare
+
+
+def provider_part(ref: Ref, claim: Claim) -> str | None:
+    if ref.group_kind == CRD and Spare.CRDS in claim.spare:
+        return "a provider's CRDs stay unless includeCRDs is set"
+    if ref.group_kind == NAMESPACE and Spare.NAMESPACES in claim.spare:
+        return "a provider's namespaces stay unless includeNamespace is set"
+    return None

@@ -1,0 +1,65 @@
+"""What happens when two documents want one object."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from fleettree.errors import Problems
+from fleettree.model.kinds import with_metadata
+from fleettree.ownership.leaves import describe_site
+from fleettree.planning.plan import Leaf, Overridden, Part
+
+
+def same_content(one: Leaf, other: Leaf) -> bool:
+    if one.implicit or other.implicit or one.body == other.body:
+        return True
+    if one.id.is_release:
+        return False
+    return with_metadata(one.body, namespace=None) == with_metadata(other.body, namespace=None)
+
+
+def resolve_within_owner(
+    parts: Sequence[Part], tiers: Mapping[str, int], problems: Problems
+) -> tuple[list[Part], list[Overridden]]:
+    """Leaves one leaf for each object: a declared one before an implied, the lowest tier, then the first."""
+    wanting: dict[tuple[str, str], list[tuple[Part, Leaf]]] = {}
+    for part in parts:
+        for leaf in part.leaves:
+            wanting.setdefault((leaf.id.target, leaf.id.ref.key), []).append((part, leaf))
+    won: dict[str, list[Leaf]] = {part.name: [] for part in parts}
+    overridden: list[Overridden] = []
+    for rivals in wanting.values():
+        winner, chosen = min(rivals, key=lambda rival: (rival[1].implicit, tiers.get(rival[0].name, 0)))
+        for part, leaf in rivals if len(rivals) > 1 else ():
+            if tiers.get(part.name) == tiers.get(winner.name) and not same_content(leaf, chosen):
+                advice = (
+                    "Remove one" if part is winner else "Make them equal, or give one profile a lower tier"
+                )
+                problems.add(
+                    f"{part.title} declares {leaf.id.ref} differently from {winner.title} ({chosen.origin}). {advice}",
+                    leaf.origin,
+                    part.owner.cluster,
+                )
+            elif part is not winner and not leaf.implicit:
+                overridden.append(Overridden(leaf=chosen.id, loser=part.name, winner=winner.name))
+                chosen = replace(chosen, spare=chosen.spare | leaf.spare)
+        won[winner.name].append(chosen)
+    return [replace(part, leaves=tuple(won[part.name])) for part in parts], overridden
+
+
+def check_between_owners(
+    leaves: Iterable[tuple[Part, Leaf]], place_of: Callable[[str], str | None], problems: Problems
+) -> None:
+    """Owners may share an object if they agree. `place_of` gives one name to sites that are one cluster."""
+    first: dict[tuple[str, str], tuple[Part, Leaf]] = {}
+    for part, leaf in leaves:
+        if leaf.implicit or (place := place_of(leaf.id.site)) is None:
+            continue
+        other_part, other = first.setdefault((place, leaf.id.ref.key), (part, leaf))
+        if not same_content(leaf, other):
+            problems.add(
+                f"{leaf.id.ref} on {describe_site(place)} differs from what {other_part.title} wants for "
+                f"{other.id.owner} ({other.origin}). Owners share an object only if it is the same for each: "
+                "put the cluster's name in the object's name, or make them equal",
+                leaf.origin,
+                part.owner.cluster,
+            )

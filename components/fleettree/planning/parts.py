@@ -1,0 +1,46 @@
+"""Makes the Part of a profile or provider from its leaves."""
+
+from collections.abc import Iterable
+
+from fleettree.errors import bad_input
+from fleettree.model.documents import Workload
+from fleettree.ownership.leaves import LeafTarget, Owner
+from fleettree.planning.plan import Check, Leaf, Part, Role
+from fleettree.planning.scope import Scope
+
+
+def workload_part(
+    owner: Owner, role: Role, spec: Workload, leaves: Iterable[Leaf], after: tuple[str, ...], scope: Scope
+) -> Part:
+    return Part(
+        owner=owner,
+        role=role,
+        name=scope.document.name,
+        leaves=tuple(leaves),
+        after=after,
+        adopt=spec.adopt,
+        wait=spec.wait,
+        timeout=spec.timeout,
+        checks=tuple(_check(spec, index, scope) for index in range(len(spec.health_checks))),
+        awaits_cluster=scope.used_unknown,
+    )
+
+
+def _check(spec: Workload, index: int, scope: Scope) -> Check:
+    import jsonpath  # slow to import, and few fleets have health checks
+
+    given, origin = spec.health_checks[index], scope.document.where("spec", "healthChecks", index)
+    earlier, scope.used_secrets = scope.used_secrets, False
+    condition = scope.render(given.model_dump(exclude_none=True, exclude={"target"}), origin)
+    if scope.used_secrets:
+        raise bad_input("a health check cannot use secret(): it is shown when it fails", origin)
+    scope.used_secrets = earlier
+    # kubectl's spelling, {.status.phase}, is the one that people know.
+    path = condition["jsonPath"].removeprefix("{").removesuffix("}")
+    condition["jsonPath"] = path if path.startswith("$") else f"$.{path.removeprefix('.')}"
+    try:
+        jsonpath.compile(condition["jsonPath"])
+    except jsonpath.JSONPathError as error:
+        raise bad_input(f"jsonPath: {str(error).splitlines()[0]}", origin) from None
+    target: LeafTarget = (given.target or "cluster") if scope.cluster else "management"
+    return Check(target=target, condition=condition)

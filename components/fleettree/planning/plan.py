@@ -1,0 +1,127 @@
+"""What an environment wants, and where: the planner's immutable result."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from fleettree.errors import Location, Problem
+from fleettree.model.base import Json
+from fleettree.model.documents import Adopt, Cluster
+from fleettree.model.environment import Environment
+from fleettree.model.kinds import SECRET
+from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
+from fleettree.ownership.marks import Spare
+from fleettree.ownership.stages import Stage
+
+MASK = "(secret)"
+_DOCUMENT_OF_ROLE = {
+    "profile": "Profile",
+    "definition": "Cluster",
+    "provider": "Provider",
+    "shared": "family",
+}
+
+Role = Literal["profile", "definition", "provider", "shared"]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Leaf:
+    id: LeafId
+    body: Json  # the manifest, or the release; shared between leaves, so never changed
+    stage: Stage
+    origin: Location | None = None
+    masked: Json | None = None  # the body with placeholders, where secrets went into it
+    implicit: bool = False  # a namespace that nobody declares, created if it is missing
+    needs: tuple[LeafId, ...] = ()
+    ignore: tuple[str, ...] = ()
+    spare: frozenset[Spare] = frozenset()
+
+    @property
+    def secret(self) -> bool:
+        return self.masked is not None or self.id.ref.group_kind == SECRET
+
+    @property
+    def shown(self) -> Json:
+        """The body as it may be printed."""
+        body = self.masked or self.body
+        if "credentials" in body and self.id.is_release:
+            return body | {"credentials": MASK}
+        return body if self.id.is_release else mask_secret(body)
+
+
+def mask_secret(manifest: Json) -> Json:
+    if (manifest["apiVersion"], manifest["kind"]) != ("v1", "Secret"):
+        return manifest
+    return manifest | {
+        field: dict.fromkeys(values, MASK) if isinstance(values, dict) else MASK
+        for field in ("data", "stringData")
+        if (values := manifest.get(field))
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """A health check, rendered for one owner."""
+
+    target: LeafTarget
+    condition: Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """The leaves of one component: a profile on one cluster, a cluster's definition, a provider or a family."""
+
+    owner: Owner
+    role: Role
+    name: str
+    leaves: tuple[Leaf, ...]
+    after: tuple[str, ...] = ()  # the profiles of this cluster, or the providers, that must be ready first
+    adopt: Adopt = "never"
+    wait: bool = True
+    timeout: str = "5m"
+    checks: tuple[Check, ...] = ()
+    awaits_cluster: bool = False  # rendered with placeholders for a Cluster object that does not exist yet
+
+    @property
+    def title(self) -> str:
+        return f"{_DOCUMENT_OF_ROLE[self.role]} {self.name}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overridden:
+    """An object that a profile wants but another supplies, by a lower tier or by wanting the same."""
+
+    leaf: LeafId
+    loser: str
+    winner: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterPlan:
+    document: Cluster
+    definition: Part | None = None
+    profiles: tuple[Part, ...] = ()  # each after those that it depends on
+    overridden: tuple[Overridden, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (self.definition, *self.profiles) if self.definition else self.profiles
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    environment: Environment
+    clusters: Mapping[str, ClusterPlan]  # a paused cluster has no parts
+    providers: Mapping[str, Part]  # each after those that it depends on
+    families: Mapping[str, Part]  # only those that share something
+    waves: Mapping[str, tuple[tuple[str, ...], ...]]  # for each profile with a rollout, its clusters
+    warnings: tuple[Problem, ...] = ()
+
+    def parts(self) -> Iterator[Part]:
+        yield from self.families.values()
+        yield from self.providers.values()
+        for cluster in self.clusters.values():
+            yield from cluster.parts
+
+    def leaves(self) -> Iterator[tuple[Part, Leaf]]:
+        return ((part, leaf) for part in self.parts() for leaf in part.leaves)

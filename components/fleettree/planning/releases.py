@@ -1,0 +1,87 @@
+"""Turns one entry of `releases` into everything that Helm will be given."""
+
+import re
+
+from fleettree.errors import Location, Problems, bad_input
+from fleettree.model.base import Json
+from fleettree.model.contents import Release, ValuesFile
+from fleettree.model.yaml_reading import merge_values, parse_values
+from fleettree.planning import jinja_templates, sops
+from fleettree.planning.chart_lock import is_remote, lock_key, read_lock
+from fleettree.planning.files import Files
+from fleettree.planning.scope import Scope
+
+_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_RELEASE_NAME = re.compile(rf"(?=.{{1,53}}$){_LABEL}(\.{_LABEL})*")
+_NAMESPACE_NAME = re.compile(rf"(?=.{{1,63}}$){_LABEL}")
+_TEMPLATED = ("name", "namespace", "chart", "repository", "version")
+_OPTIONS = {"plain_http", "crds", "wait", "wait_for_jobs", "timeout", "atomic", "hooks"}
+
+
+def release_of(
+    entry: Release, origin: Location | None, values_at: Location | None, scope: Scope, files: Files
+) -> Json:
+    problems = Problems()
+    release: Json = entry.model_dump(include=_OPTIONS, exclude_defaults=True)
+    with problems.collect(origin):
+        release |= {
+            name: str(scope.render(text, origin)) for name in _TEMPLATED if (text := getattr(entry, name))
+        }
+        if entry.credentials:
+            release["credentials"] = scope.render(entry.credentials.model_dump(), origin)
+        check_names(release)
+        release |= _pinned(release, files)
+    values: Json = {}
+    for each in entry.values_files:
+        with problems.collect(origin):
+            values = merge_values(values, _values_file(each, origin, scope, files))
+    with problems.collect(values_at):
+        values = merge_values(values, scope.render(entry.values, values_at))
+    problems.raise_any()
+    return release | {"values": values}
+
+
+def check_names(release: Json) -> None:
+    if not _RELEASE_NAME.fullmatch(release.get("name", "")):
+        raise bad_input(
+            f"{release.get('name', '')!r} cannot name a release: Helm allows at most 53 lower-case "
+            "letters, digits, '-' and '.'"
+        )
+    if not _NAMESPACE_NAME.fullmatch(release.get("namespace", "")):
+        raise bad_input(
+            f"{release.get('namespace', '')!r} cannot name a namespace: at most 63 lower-case letters, digits and '-'"
+        )
+    if not release.get("chart"):
+        raise bad_input("chart is empty")
+
+
+def _pinned(release: Json, files: Files) -> Json:
+    chart = release["chart"]
+    if is_remote(release):
+        pin = files.once("lock", lambda: read_lock(files.root)).charts.get(lock_key(release))
+        return {"pin": pin.model_dump()} if pin else {}
+    if not files.exists(chart if chart.endswith(".tgz") else f"{chart}/Chart.yaml"):
+        raise bad_input(
+            f"there is no chart at {chart}. For a chart in a repository, give `repository` (its URL) and `version`"
+        )
+    if "version" in release:
+        raise bad_input(f"{chart} is a local chart, so `version` would have no effect")
+    return {"pin": {"digest": files.chart_digest(chart)}}
+
+
+def _values_file(entry: str | ValuesFile, origin: Location | None, scope: Scope, files: Files) -> Json:
+    given = ValuesFile(path=entry) if isinstance(entry, str) else entry
+    file = str(scope.render(given.path, origin))
+    if not files.exists(file):
+        if given.optional:
+            return {}
+        raise bad_input(
+            f"there is no values file {file}. If that is meant, write {{path: …, optional: true}}"
+        )
+    text = files.text(file)
+    if file.endswith(".j2"):
+        sops.refuse_encrypted(text, file)
+        text = jinja_templates.render(text, scope.context, Location(file))
+    elif sops.is_encrypted(text):
+        text = sops.opened(file, files, scope, manifests=False)
+    return files.once(("values", file, text), lambda: parse_values(text, file))

@@ -1,0 +1,80 @@
+"""Which profiles a cluster gets, and in which waves a profile goes out."""
+
+import math
+from collections.abc import Sequence
+
+from fleettree.errors import Problem, Problems
+from fleettree.model.documents import Cluster, Profile, Rollout
+from fleettree.model.environment import Environment
+from fleettree.planning.ordering import ordered
+
+
+def why_matches(profile: Profile, cluster: Cluster) -> str | None:
+    """The field by which the profile picks the cluster, if it does."""
+    spec = profile.spec
+    if spec.all_clusters:
+        return "allClusters"
+    if cluster.name in spec.cluster_names:
+        return "clusterNames"
+    if not spec.cluster_selector.empty and spec.cluster_selector.matches(cluster.metadata.labels):
+        return "clusterSelector"
+    return None
+
+
+def profiles_in_order(environment: Environment, problems: Problems) -> list[Profile]:
+    profiles = environment.profiles
+    for profile in profiles.values():
+        for index, dependency in enumerate(profile.spec.dependencies):
+            if dependency.name not in profiles and not dependency.optional:
+                message = f"{profile.name} depends on {dependency.name}, which is not a Profile here"
+                problems.add(message, profile.where("spec", "dependsOn", index))
+    after = {name: [each.name for each in profile.spec.dependencies] for name, profile in profiles.items()}
+    with problems.collect():
+        order = ordered(after, str, "dependsOn", lambda name: profiles[name].where("spec", "dependsOn"))
+        return [profiles[name] for name in order]
+    return list(profiles.values())
+
+
+def matching_profiles(cluster: Cluster, profiles: Sequence[Profile], problems: Problems) -> list[Profile]:
+    matching = [profile for profile in profiles if why_matches(profile, cluster)]
+    unmatched = {profile.name for profile in profiles} - {profile.name for profile in matching}
+    for profile in matching:
+        for index, dependency in enumerate(profile.spec.dependencies):
+            if dependency.name in unmatched and not dependency.optional:
+                problems.add(
+                    f"{profile.name} depends on {dependency.name}, which does not match. Make it match, "
+                    f"or write {{name: {dependency.name}, optional: true}}",
+                    profile.where("spec", "dependsOn", index),
+                    cluster.name,
+                )
+    return matching
+
+
+def unknown_cluster_names(environment: Environment, problems: Problems) -> list[Problem]:
+    """Warnings for names that may join later. A former name is an error: it would withdraw the profile."""
+    renamed = {old: name for name, each in environment.clusters.items() for old in each.spec.previous_names}
+    warnings = []
+    for profile in environment.profiles.values():
+        for index, name in enumerate(profile.spec.cluster_names):
+            where = profile.where("spec", "clusterNames", index)
+            if name in environment.clusters:
+                continue
+            if name in renamed and not why_matches(profile, environment.clusters[renamed[name]]):
+                problems.add(f"{profile.name} names {name}, which is now called {renamed[name]}", where)
+            else:
+                warnings.append(Problem(f"{profile.name} names {name}, which is not in the fleet yet", where))
+    return warnings
+
+
+def waves_of(rollout: Rollout, clusters: Sequence[Cluster]) -> tuple[tuple[str, ...], ...]:
+    groups: list[list[str]] = [[] for _ in range(len(rollout.waves) + 1)]
+    for cluster in clusters:
+        labels = cluster.metadata.labels
+        groups[next((i for i, wave in enumerate(rollout.waves) if wave.matches(labels)), -1)].append(
+            cluster.name
+        )
+    limit = str(rollout.max_update or "100%")
+    size = math.ceil(len(clusters) * int(limit[:-1]) / 100) if limit.endswith("%") else int(limit)
+    return tuple(
+        tuple(group[start : start + size]) for group in groups for start in range(0, len(group), size or 1)
+    )

@@ -1,0 +1,64 @@
+"""SOPS files: opened by the real `sops` for a run, and shown with placeholders everywhere else."""
+
+import hashlib
+import re
+from typing import Any
+
+from fleettree.errors import Location, bad_input
+from fleettree.model.json_text import to_json
+from fleettree.model.yaml_reading import parse
+from fleettree.planning.files import Files
+from fleettree.planning.scope import Scope
+
+_CIPHERTEXT = "ENC[AES256_GCM,"
+_ENCRYPTED_VALUE = re.compile(
+    r"""^[^#\n]*[:-]\s+["']?ENC\[AES256_GCM,|":\s*"ENC\[AES256_GCM,""", re.MULTILINE
+)
+_IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
+
+
+def is_encrypted(text: str) -> bool:
+    return _CIPHERTEXT in text and _ENCRYPTED_VALUE.search(text) is not None
+
+
+def refuse_encrypted(text: str, file: str) -> None:
+    if is_encrypted(text):
+        raise bad_input(
+            "this holds SOPS-encrypted values, which would be applied as they are. "
+            "Give the encrypted file a `path` of its own",
+            Location(file),
+        )
+
+
+def opened(file: str, files: Files, scope: Scope, *, manifests: bool) -> str:
+    """The file's documents as YAML text."""
+    scope.used_secrets = True
+    if scope.reveal:
+        return files.decrypted(file)
+    if scope.facts.secret:
+        files.decrypted(file)  # fails here, where sops' reason can be shown
+    return files.once(("masked", file, manifests), lambda: _masked_text(file, files, manifests))
+
+
+def _masked_text(file: str, files: Files, manifests: bool) -> str:
+    documents = [
+        {key: value for key, value in each.value.items() if key != "sops"}
+        for each in parse(files.text(file), file)
+        if isinstance(each.value, dict)
+    ]
+
+    def masked(value: Any, index: int, path: tuple[str, ...]) -> Any:
+        if isinstance(value, dict):
+            return {key: masked(each, index, (*path, key)) for key, each in value.items()}
+        if isinstance(value, list):
+            return [masked(each, index, (*path, "")) for each in value]
+        if not (isinstance(value, str) and value.startswith(_CIPHERTEXT)):
+            return value
+        if manifests and path in _IDENTITY:
+            # An object's name is in its URN, so even a plan needs it.
+            clear = parse(files.decrypted(file), file)[index].value
+            return clear[path[0]] if len(path) == 1 else clear[path[0]][path[1]]
+        # The ciphertext's digest lets a plan show that a value changed.
+        return f"(secret:{hashlib.sha256(value.encode()).hexdigest()[:8]})"
+
+    return "\n---\n".join(to_json(masked(document, index, ())) for index, document in enumerate(documents))
