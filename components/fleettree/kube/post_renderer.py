@@ -1,0 +1,43 @@
+"""Helm pipes a chart's output through this program when a release has patches or ignored fields."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from fleettree.errors import FleetError
+from fleettree.kube.helm import EDITS_VARIABLE
+from fleettree.model.base import Json
+from fleettree.model.json_text import to_yaml
+from fleettree.model.kinds import Ref, with_metadata
+from fleettree.model.yaml_reading import parse
+from fleettree.planning.held_fields import with_held_fields
+from fleettree.planning.patches import apply_patches
+
+
+def edited(manifest: Json, edits: Json) -> Json | None:
+    if not (manifest.get("metadata") or {}).get("name"):
+        return manifest
+    # Patches pick objects by the namespace that they will be in.
+    ref = Ref.of(manifest)
+    placed = (
+        manifest
+        if ref.cluster_scoped
+        else with_metadata(manifest, namespace=ref.namespace or edits["namespace"])
+    )
+    patched = apply_patches(placed, edits["patches"])
+    held = edits["held"].get(Ref.of(placed).key)
+    return with_held_fields(patched, held["live"], held["paths"]) if patched and held else patched
+
+
+def main() -> None:
+    edits = json.loads(Path(os.environ[EDITS_VARIABLE]).read_bytes())
+    try:
+        results = [edited(each.value, edits) for each in parse(sys.stdin.buffer.read().decode(), "the chart")]
+    except FleetError as error:
+        sys.exit(str(error))
+    sys.stdout.buffer.write("".join(f"---\n{to_yaml(each)}" for each in results if each).encode())
+
+
+if __name__ == "__main__":
+    main()

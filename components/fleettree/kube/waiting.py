@@ -1,0 +1,66 @@
+"""Bounded waits."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from fleettree.errors import FleetError
+from fleettree.kube.errors import ApiError, NotServed, TimedOut
+from fleettree.model.base import seconds
+
+T = TypeVar("T")
+
+_LONGEST_PAUSE = 1.0
+_CONFLICTS = 20
+
+# Set when the user interrupts the run: every wait then ends.
+cancelled = threading.Event()
+
+
+class Deadline:
+    def __init__(self, duration: str) -> None:
+        self.duration = duration
+        self._end = time.monotonic() + seconds(duration)
+
+    @property
+    def remaining(self) -> float:
+        return max(self._end - time.monotonic(), 0)
+
+    def ticks(self) -> Iterator[None]:
+        """Yields at once, then ever more slowly, and one last time at the deadline."""
+        pause = 0.02
+        yield
+        while self.remaining:
+            if cancelled.wait(min(pause, self.remaining)):
+                raise FleetError("the run was interrupted")
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+            yield
+
+
+def wait_for(deadline: Deadline, obstacle: Callable[[], str | None]) -> None:
+    """Until `obstacle` has nothing more to say."""
+    reason = None
+    for _ in deadline.ticks():
+        if (reason := obstacle()) is None:
+            return
+    raise TimedOut(f"after {deadline.duration}, {reason}")
+
+
+def persist(deadline: Deadline, attempt: Callable[[], T]) -> T:
+    """Repeats a read-decide-write when the object changed under it, or its prerequisite is still coming."""
+    conflicts, last = 0, None
+    for _ in deadline.ticks():
+        while True:
+            try:
+                return attempt()
+            except NotServed as error:
+                last = str(error)
+            except ApiError as error:
+                last = str(error)
+                if error.code == 409 and (conflicts := conflicts + 1) < _CONFLICTS:
+                    continue
+                if error.code != 409 and not error.passing:
+                    raise
+            break
+    raise TimedOut(f"after {deadline.duration}, still: {last}")
