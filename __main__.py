@@ -1,0 +1,3 @@
+import fleettree
+
+fleettree.Fleet.from_directory()
