@@ -6,7 +6,7 @@ import tarfile
 import tempfile
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
@@ -28,6 +28,11 @@ HOOK = "helm.sh/hook"
 # Without a cluster Helm assumes an old Kubernetes, which many charts refuse.
 _OFFLINE_KUBERNETES = "v1.34.0"
 _FIRST_TEMPLATE = re.compile(r"^# Source: [^/\n]+(/charts/[^/\n]+)*/templates/", re.MULTILINE)
+# Helm's template functions that use chance, the clock or a map's order.
+_CHANCE = re.compile(
+    rb"\{\{[^}]*?(?<![.\w])"
+    rb"(rand[A-Z]|gen[A-Z]|(uuidv4|now|ago|shuffle|htpasswd|bcrypt|encryptAES|keys|values)\b)"
+)
 
 _pulling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 _pulled: dict[str, Pin] = {}
@@ -124,16 +129,30 @@ def _members(archive: bytes) -> Iterator[tuple[str, bytes]]:
                 yield member.name, file.read()
 
 
+def _unpacked(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+    for name, data in files:
+        yield from _unpacked(_members(data)) if name.endswith(".tgz") else [(name, data)]
+
+
+def _sources(chart: Path) -> Iterator[tuple[str, bytes]]:
+    """Every file of the chart and its subcharts."""
+    return _unpacked((str(file), file.read_bytes()) for file in chart_files(chart))
+
+
 @cache
 def has_crds_or_hooks(chart: Path) -> bool:
     """Only such a chart has to be rendered before it is installed."""
+    return any("/crds/" in name or HOOK.encode() in data for name, data in _sources(chart))
 
-    def telling(name: str, data: bytes) -> bool:
-        if name.endswith(".tgz"):
-            return any(telling(*member) for member in _members(data))
-        return "/crds/" in name or HOOK.encode() in data
 
-    return any(telling(str(file), file.read_bytes()) for file in chart_files(chart))
+def may_vary(root: Path, release: Json) -> bool:
+    """Whether two renderings can differ. Values count, since a chart can treat them as templates."""
+    return _calls_chance(*locate(root, release)) or bool(_CHANCE.search(to_json(release["values"]).encode()))
+
+
+@cache
+def _calls_chance(chart: Path, _digest: str) -> bool:
+    return any(_CHANCE.search(data) for _, data in _sources(chart))
 
 
 def edits_for(release: Json, held: Json | None = None) -> Json | None:

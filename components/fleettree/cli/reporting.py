@@ -1,0 +1,81 @@
+"""The commands that report on the files alone: render, tree, why and plan."""
+
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fleettree.cli.options import Clusters, Format, FormatOption, Selector, Stack, project_root
+
+if TYPE_CHECKING:
+    from fleettree.planning.plan import Plan
+
+
+class TreeFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    MERMAID = "mermaid"
+
+
+def render(
+    stack: Stack = None,
+    format: FormatOption = Format.TEXT,
+    cluster: Clusters = None,
+    selector: Selector = None,
+    expand_charts: Annotated[
+        bool, typer.Option("--expand-charts", help="Print each release's objects in its place.")
+    ] = False,
+) -> None:
+    """Print every object and release, with secrets masked."""
+    from fleettree.reports import rendering
+
+    wanted = _planned(stack)
+    rows = rendering.rows_of(wanted, _picked(cluster, selector, wanted), expand_charts=expand_charts)
+    writers = {
+        Format.TEXT: rendering.rows_yaml,
+        Format.JSON: rendering.rows_json,
+        Format.MARKDOWN: rendering.rows_markdown,
+    }
+    sys.stdout.writelines(writers[format](rows))
+
+
+def tree(
+    stack: Stack = None,
+    format: Annotated[TreeFormat, typer.Option("--format", help="How to print it.")] = TreeFormat.TEXT,
+    cluster: Clusters = None,
+    selector: Selector = None,
+) -> None:
+    """Show what goes where, and who owns it."""
+    from fleettree.reports.printing import show_outline
+    from fleettree.reports.tree import fleet_tree
+
+    wanted = _planned(stack)
+    show_outline(fleet_tree(wanted, _picked(cluster, selector, wanted)), format)
+
+
+def _planned(stack: str | None) -> "Plan":
+    from fleettree.engine.project import Project
+    from fleettree.reports.printing import warn
+
+    wanted = Project(project_root(), stack).plan()
+    warn(wanted.warnings)
+    return wanted
+
+
+def _picked(names: list[str] | None, selector: str | None, *plans: "Plan") -> set[str] | None:
+    """The clusters that --cluster and -l pick in any of the plans."""
+    from dataclasses import replace
+
+    from fleettree.engine.project import selected_clusters
+    from fleettree.errors import FleetError, some
+
+    # A cluster whose labels change is picked by its old ones too, so each plan's document counts.
+    documents = [each for plan in plans for each in plan.environment.clusters.values()]
+    known = {each.name for each in documents}
+    if unknown := [name for name in names or () if name not in known]:
+        raise FleetError(f"there is no cluster {some(unknown)}. There are: {some(sorted(known)) or 'none'}")
+    numbered = {str(number): each for number, each in enumerate(documents)}
+    matching = selected_clusters(replace(plans[0].environment, clusters=numbered), None, selector)
+    return {*(names or ()), *(numbered[number].name for number in matching or ())} or None
