@@ -152,6 +152,9 @@ class Builder:
         return bad_input(message, self._place(event.start_mark))
 
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> BadInput:
+        if "maximum nesting depth" in str(error.problem):
+            # libyaml looks ahead, and so can meet its own, higher limit first.
+            return bad_input(TOO_DEEP, self._place(error.problem_mark))
         message = f"broken YAML: {error.problem}"
         if error.context and error.context_mark:
             message += f" ({error.context} that starts on line {self._place(error.context_mark).line})"

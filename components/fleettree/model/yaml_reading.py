@@ -74,7 +74,7 @@ def parse(text: str, file: str, *, unique_keys: bool = False) -> list[Parsed]:
     if file.lower().endswith(".json"):
         return _parse_json(text, file, unique_keys)
     if _STARTS_AS_JSON.match(text):
-        # As in kubectl, what starts like JSON is YAML only if it is not JSON.
+        # kubectl takes this for JSON whatever the file's name. It may still be YAML in flow style.
         with suppress(BadInput):
             return _parse_json(text, file, unique_keys)
     return _parse_yaml(text, file, unique_keys)

@@ -2,7 +2,7 @@
 
 import re
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -17,7 +17,7 @@ from fleettree.planning.template_values import plain
 
 _SANDBOX = Sandbox()
 _MARKUP = re.compile(r"\{[{%#]")
-_UNKNOWN_NAME = re.compile(r"'(\w+)' is undefined|No (filter|test) named '(\w+)'.*")
+_UNKNOWN_NAME = re.compile(r"'(\w+)' is undefined")
 _RESULT = "lone_expression"
 
 
@@ -113,7 +113,4 @@ def _suggestion(message: str, context: Mapping[str, Any]) -> str:
     found = _UNKNOWN_NAME.fullmatch(message)
     if not found:
         return ""
-    if found[1]:
-        return did_you_mean(found[1], context) or f"; templates here see {', '.join(context) or 'no names'}"
-    names: Iterable[str] = _SANDBOX.filters if found[2] == "filter" else _SANDBOX.tests
-    return did_you_mean(found[3], filter(str.isidentifier, names))
+    return did_you_mean(found[1], context) or f"; templates here see {', '.join(context) or 'no names'}"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from jsonpath import JSONPatch, JSONPatchError, JSONPointerError
+from jsonpath import JSONPatch, JSONPatchError, JSONPointer, JSONPointerError
 
 from fleettree.errors import FleetError, Location, bad_input
 from fleettree.model.base import Json
@@ -102,11 +102,22 @@ def _json_patched(manifest: Json, operations: list[Json]) -> Any:
     patched: Any = copy.deepcopy(manifest)
     for number, operation in enumerate(copy.deepcopy(operations), 1):
         try:
-            patched = JSONPatch([operation], unicode_escape=False).apply(patched)
+            patched = JSONPatch([_as_kustomize_reads(operation, patched)], unicode_escape=False).apply(
+                patched
+            )
         except (JSONPatchError, JSONPointerError, TypeError, ValueError) as error:
             step = f"operation {number} ({operation.get('op')} {operation.get('path')})"
             raise FleetError(f"{step}: {_reason(error)}") from None
     return patched
+
+
+def _as_kustomize_reads(operation: Json, manifest: Any) -> Json:
+    """Kustomize lets `replace` set a key that is not there yet, and published patches rely on that."""
+    if operation.get("op") == "replace" and isinstance(operation.get("path"), str):
+        parent, _ = JSONPointer(operation["path"], unicode_escape=False).resolve_parent(manifest)
+        if isinstance(parent, dict):
+            return operation | {"op": "add"}
+    return operation
 
 
 def _reason(error: Exception) -> str:

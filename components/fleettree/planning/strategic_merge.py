@@ -11,6 +11,7 @@ Path = tuple[str, ...]
 MergeKeys = dict[Path, tuple[str, ...]]
 
 _DIRECTIVE = "$patch"
+_KEY_DEFAULTS = {"protocol": "TCP"}
 _UNSUPPORTED = ("$retainKeys", "$setElementOrder/", "$deleteFromPrimitiveList/")
 _BUILT_IN_GROUPS = {"", "apps", "autoscaling", "batch", "extensions", "policy"} | {
     f"{name}.k8s.io"
@@ -106,7 +107,6 @@ def _merged_mapping(current: Json, patch: Json, path: Path, keys: MergeKeys) -> 
 
 
 def _merged_list(current: list[Any], patch: list[Any], path: Path, keys: MergeKeys) -> list[Any] | None:
-    """As in Kustomize, the patch's items come first."""
     markers = [item for item in patch if isinstance(item, dict) and list(item) == [_DIRECTIVE]]
     items = [item for item in patch if item not in markers]
     directive = _directive(markers[0]) if markers else "merge"
@@ -119,21 +119,31 @@ def _merged_list(current: list[Any], patch: list[Any], path: Path, keys: MergeKe
     rest = [] if directive == "replace" else list(current)
     if not keys[path]:
         return items + [item for item in rest if item not in items]
-    merged = [_merged_mapping(_take_match(rest, item, path, keys[path]), item, path, keys) for item in items]
-    return [item for item in merged if item is not None] + rest
+    return _merged_by_key(rest, items, path, keys)
 
 
-def _take_match(candidates: list[Any], item: Any, path: Path, fields: tuple[str, ...]) -> Json:
-    """Removes and returns the item that `item` patches. A second key counts only where both have it."""
-    first, *others = fields
-    if not isinstance(item, dict) or item.get(first) is None:
-        raise FleetError(f"each item of {dotted(path)} needs its merge key, {first}")
+def _merged_by_key(rest: list[Any], items: list[Any], path: Path, keys: MergeKeys) -> list[Any]:
+    """Kustomize's order: the patch's items first, except that where a second key is in use, old ones stay."""
+    in_place = any(key in item for key in keys[path][1:] for item in rest + items if isinstance(item, dict))
+    front = []
+    for item in items:
+        index = _index_of(item, rest, path, keys[path])
+        merged = _merged_mapping({} if index is None else rest.pop(index), item, path, keys)
+        if merged is None:
+            continue
+        if in_place and index is not None:
+            rest.insert(index, merged)
+        else:
+            front.append(merged)
+    return front + rest
+
+
+def _index_of(item: Any, candidates: list[Any], path: Path, fields: tuple[str, ...]) -> int | None:
+    """Where the item that `item` patches is. A patch may leave the second key out."""
+    if not isinstance(item, dict) or item.get(fields[0]) is None:
+        raise FleetError(f"each item of {dotted(path)} needs its merge key, {fields[0]}")
+    wanted = {key: item[key] for key in fields if key in item}
     for index, candidate in enumerate(candidates):
-        if (
-            isinstance(candidate, dict)
-            and candidate.get(first) == item[first]
-            and all(candidate[key] == item[key] for key in others if key in candidate and key in item)
-        ):
-            del candidates[index]
-            return candidate
-    return {}
+        if isinstance(candidate, dict) and wanted.items() <= (_KEY_DEFAULTS | candidate).items():
+            return index
+    return None

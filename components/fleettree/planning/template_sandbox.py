@@ -13,6 +13,7 @@ from jinja2.visitor import NodeTransformer
 
 from fleettree.errors import FleetError
 from fleettree.model.limits import MAX_INTEGER_BITS, VALUE_OVERHEAD
+from fleettree.model.wording import did_you_mean
 from fleettree.planning import template_filters
 from fleettree.planning.template_budget import check_length, check_widths, counted, joined, paid, spend
 from fleettree.planning.template_values import Missing, defined, printed, weighed
@@ -57,7 +58,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         }
 
     def metered(self, tree: nodes.Template) -> nodes.Template:
-        _Metering().visit(tree)
+        _Metering(self).visit(tree)
         tree.set_environment(self)
         return tree
 
@@ -158,11 +159,19 @@ def _check_growth(operator: str, left: Any, right: Any) -> None:
 class _Metering(NodeTransformer):
     """Routes through filters what Jinja's sandbox has no hook for."""
 
+    def __init__(self, environment: Sandbox) -> None:
+        self._environment = environment
+
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         super().generic_visit(node)
         match node:
             case nodes.Include() | nodes.Import() | nodes.FromImport() | nodes.Extends():
                 raise TemplateSyntaxError("a template cannot read other files", node.lineno)
+            # Inside an `if`, Jinja would notice these only once the branch is taken, and lose the line.
+            case nodes.Filter() if node.name not in self._environment.filters:
+                raise _unknown("filter", node, self._environment.filters)
+            case nodes.Test() if node.name not in self._environment.tests:
+                raise _unknown("test", node, self._environment.tests)
             case nodes.For():
                 node.iter = _through(" counted", node.iter)
             case nodes.Call(node=nodes.Getattr() as method):
@@ -174,6 +183,11 @@ class _Metering(NodeTransformer):
             case nodes.List() | nodes.Dict() | nodes.Tuple(ctx="load"):
                 return _through(" weighed", node)
         return node
+
+
+def _unknown(sort: str, node: nodes.Filter | nodes.Test, known: Mapping[str, Any]) -> TemplateSyntaxError:
+    hint = did_you_mean(node.name, filter(str.isidentifier, known))
+    return TemplateSyntaxError(f"there is no {sort} named {node.name}{hint}", node.lineno)
 
 
 def _through(name: str, value: nodes.Node, *arguments: nodes.Node) -> nodes.Filter:
