@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from fleettree.errors import Location, Problems, bad_input, some
+from fleettree.errors import Location, Problem, Problems, bad_input, some
 from fleettree.model.documents import API_VERSION, KINDS, Cluster, Document, Fleet, Profile, Provider
 from fleettree.model.environment import Environment
 from fleettree.model.paths import DOCUMENT_SUFFIXES, files_at, shown
@@ -24,23 +24,25 @@ def environment_directory(root: Path, name: str) -> Path:
 
 
 def load_environment(root: Path, directory: Path, problems: Problems | None = None) -> Environment:
-    """Raises BadInput, unless `problems` is given to collect the errors beside the documents that are sound."""
+    """Raises BadInput, unless `problems` is given to collect the errors beside the sound documents."""
     found = problems or Problems()
-    reader = _Reader(root, found)
+    reader = Reader(root, found)
     reader.read(files_at(root, directory, DOCUMENT_SUFFIXES))
     fleet = _the_fleet(reader.native, Location(shown(root, directory)), found)
     for index, pattern in enumerate(fleet.spec.include):
         with found.collect(fleet.where("spec", "include", index)):
             reader.read(files_at(root, pattern, DOCUMENT_SUFFIXES))
     _the_fleet(reader.native, Location(shown(root, directory)), found)
-    for parsed in reader.foreign:
-        found.add(
-            f"fleettree does not read {parsed.value['apiVersion']} {parsed.value['kind']}", parsed.location
-        )
-    environment = assemble(root, fleet, reader.native, found)
+    documents, warnings = reader.native, tuple[Problem, ...]()
+    if reader.foreign:
+        from fleettree.importers.foreign import import_foreign  # native fleets do not pay for importers
+
+        job = import_foreign(root, fleet, reader.native, reader.foreign, found)
+        documents, warnings = job.documents, tuple(job.findings.warnings.values())
+    environment = assemble(root, fleet, documents, found)
     if problems is None:
         found.raise_any()
-    return replace(environment, warnings=())
+    return replace(environment, warnings=warnings)
 
 
 def assemble(root: Path, fleet: Fleet, documents: Iterable[Document], problems: Problems) -> Environment:
@@ -54,7 +56,7 @@ def assemble(root: Path, fleet: Fleet, documents: Iterable[Document], problems: 
     )
 
 
-class _Reader:
+class Reader:
     def __init__(self, root: Path, problems: Problems) -> None:
         self._root, self._problems = root, problems
         self._seen: set[Path] = set()
@@ -70,9 +72,9 @@ class _Reader:
             with self._problems.collect():
                 for parsed in parse(read_text(file, name), name, unique_keys=True):
                     with self._problems.collect(parsed.location):
-                        self._sort(parsed)
+                        self.sort(parsed)
 
-    def _sort(self, parsed: Parsed) -> None:
+    def sort(self, parsed: Parsed) -> None:
         value = parsed.value
         if not isinstance(value, dict) or not all(
             isinstance(value.get(f), str) for f in ("apiVersion", "kind")

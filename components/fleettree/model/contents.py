@@ -1,5 +1,6 @@
 """What a document puts on clusters: manifests, releases, and the patches and checks over them."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,10 +9,32 @@ from fleettree.model.base import Duration, Json, Model
 from fleettree.model.selectors import LabelSelector, ObjectSelector
 
 Target = Literal["cluster", "management"]
-Format = Literal["literal", "jinja", "clusterctl", "kustomize"]
+Format = Literal["literal", "jinja", "clusterctl", "kustomize", "go"]
 
 
-class Manifest(Model):
+class ForClusters(Model):
+    """An entry that may be for some of its document's clusters only. The three fields are united."""
+
+    cluster_selector: LabelSelector | None = Field(None, description="Default: every cluster.")
+    cluster_selectors: list[LabelSelector] = []
+    cluster_names: list[str] = []
+
+    @property
+    def for_all(self) -> bool:
+        return self.cluster_selector is None and not self.cluster_selectors and not self.cluster_names
+
+    def picks(self, name: str, labels: Mapping[str, str]) -> bool:
+        selectors = (self.cluster_selector, *self.cluster_selectors)
+        return name in self.cluster_names or any(each and each.matches(labels) for each in selectors)
+
+
+class Kustomize(Model):
+    files: dict[str, str] = Field({}, description="A folder's files by name; `path` is then inside it.")
+    components: list[str] = Field([], description="Folders, relative to `path`.")
+    values: dict[str, str] | None = Field(None, description="Makes the output a Go template over these.")
+
+
+class Manifest(ForClusters):
     path: str | None = Field(None, description="A file, folder or glob. *.j2 is rendered.")
     content: str | None = Field(None, description="YAML text, in place of a path.")
     objects: list[Json] | None = Field(None, description="Literal objects, in place of a path.")
@@ -20,17 +43,40 @@ class Manifest(Model):
     create_namespaces: bool = Field(False, description="Create the objects' namespaces where missing.")
     target: Target | None = Field(None, description="Default in a Profile: cluster.")
     allow_empty: bool = False
+    force_namespace: bool = Field(False, description="`namespace` replaces the objects' own.")
+    annotations: dict[str, str] = Field({}, description="Added to each object.")
+    secret: bool = Field(False, description="Never show more of these objects than their names.")
+    kustomize: Kustomize | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if [self.path, self.content, self.objects].count(None) != 2:
             raise ValueError("give exactly one of path, content and objects")
+        if self.kustomize and self.format != "kustomize":
+            raise ValueError("`kustomize` needs format: kustomize")
+        if self.force_namespace and not self.namespace:
+            raise ValueError("forceNamespace needs `namespace`")
+        if self.objects is not None and self.format == "go":
+            raise ValueError("format: go needs `path` or `content`")
         return self
 
 
 class ValuesFile(Model):
     path: str
     optional: bool = False
+
+
+class ValuesText(ForClusters):
+    content: str = Field(description="Helm values as YAML text.")
+    format: Literal["literal", "go"] = "literal"
+    secret: bool = False
+
+
+class Input(ForClusters):
+    """An object that Go templates can read. It is not deployed."""
+
+    id: str = Field(description="Its name in getResource and .MgmtResources.")
+    object: Json
 
 
 class Credentials(Model):
@@ -40,7 +86,7 @@ class Credentials(Model):
     password: str
 
 
-class Release(Model):
+class Release(ForClusters):
     name: str
     namespace: str = "default"
     chart: str = Field(description="A local chart, oci://…, or a name in `repository`.")
@@ -50,6 +96,10 @@ class Release(Model):
     plain_http: bool = Field(False, description="For an OCI registry without TLS.")
     values: Json = {}
     values_files: list[str | ValuesFile] = []
+    values_texts: list[ValuesText] = Field([], description="Merged in order, over `values`.")
+    format: Literal["jinja", "go"] = Field(
+        "jinja", description="With go, the names are Go templates, and `values` and `credentials` literal."
+    )
     needs: list[str] = []
     crds: Literal["CreateReplace", "Create", "Skip"] = "CreateReplace"
     wait: bool | None = Field(None, description="Default: awaited at the profile's end, if that waits.")
@@ -66,11 +116,11 @@ class Contents(Model):
     releases: list[Release] = []
 
 
-class Patch(Model):
+class Patch(ForClusters):
     patch: Json | list[Json] | str = Field(description="A strategic merge patch, or a JSON Patch list.")
     target: ObjectSelector | None = Field(None, description="Default: the object that the patch names.")
-    cluster_selector: LabelSelector | None = Field(None, description="Default: every cluster.")
-    cluster_names: list[str] = []
+    format: Literal["jinja", "go", "literal"] = "jinja"
+    secret: bool = Field(False, description="Never show more of what it patches than the names.")
 
 
 class Ignore(Model):

@@ -5,8 +5,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from fleettree.errors import Location
-from fleettree.model.base import Duration, Model, Name, OwnerName
-from fleettree.model.contents import Contents, HealthCheck, Ignore, Patch
+from fleettree.model.base import Duration, Json, Model, Name, OwnerName
+from fleettree.model.contents import Contents, HealthCheck, Ignore, Input, Patch
 from fleettree.model.selectors import LabelSelector
 
 API_VERSION = "fleettree.dev/v1"
@@ -81,6 +81,10 @@ class FleetSpec(Model):
     max_deletions: int = Field(100, ge=0, description="The most that one `up` may delete.")
     shards: int = Field(1, ge=1, le=1000, description="How many stacks the clusters are spread over.")
     allow_empty: bool = Field(False, description="Lets one `up` retire every cluster.")
+    sources: dict[str, str] = Field(
+        {},
+        description="For other tools' files: the folder or chart repository that a Flux source stands for.",
+    )
 
     @model_validator(mode="after")
     def _management_is_a_file(self) -> Self:
@@ -103,6 +107,7 @@ class ClusterSpec(Contents):
     protect: bool = Field(False, description="Refuse every removal until an `up` has unset this.")
     adopt: Adopt = "never"
     timeout: Duration = "5m"
+    go_context: dict[str, Json] = Field({}, description="Objects for Go templates, such as Cluster.")
 
 
 class Cluster(Document):
@@ -138,12 +143,17 @@ class Workload(Contents):
     patches: list[Patch] = []
     ignore: list[Ignore] = []
     health_checks: list[HealthCheck] = []
+    inputs: list[Input] = []
+    reload: bool = Field(False, description="Restart workloads when a ConfigMap or Secret here changes.")
 
 
 class ProfileSpec(Workload):
     cluster_selector: LabelSelector = Field(LabelSelector(), description="Empty matches nothing.")
     cluster_names: list[str] = []
     all_clusters: bool = False
+    cluster_selectors: list[LabelSelector] = Field([], description="More selectors; any one may match.")
+    cluster_namespace: str | None = Field(None, description="Only clusters of this namespace.")
+    except_clusters: list[str] = Field([], description="Never these, whatever else picks them.")
     depends_on: list[str | Dependency] = []
     tier: int = Field(100, description="The lower tier wins an object that two profiles want.")
     stop_matching_behavior: Literal["WithdrawPolicies", "LeavePolicies"] = "WithdrawPolicies"
@@ -158,6 +168,20 @@ class ProfileSpec(Workload):
 class Profile(Document):
     kind: Literal["Profile"] = "Profile"
     spec: ProfileSpec = ProfileSpec()
+
+    def picks(self, cluster: Cluster) -> str | None:
+        """The field by which the profile picks the cluster, if it does."""
+        spec, metadata = self.spec, cluster.metadata
+        if cluster.name in spec.except_clusters or spec.cluster_namespace not in (None, metadata.namespace):
+            return None
+        if spec.all_clusters:
+            return "allClusters"
+        if cluster.name in spec.cluster_names:
+            return "clusterNames"
+        for selector in (spec.cluster_selector, *spec.cluster_selectors):
+            if not selector.empty and selector.matches(metadata.labels):
+                return "clusterSelector" if selector is spec.cluster_selector else "clusterSelectors"
+        return None
 
 
 class ProviderSpec(Workload):

@@ -6,18 +6,22 @@ from functools import cached_property
 
 from fleettree.errors import BadInput, Location, Problem, Problems, bad_input
 from fleettree.model.base import Json
-from fleettree.model.contents import Contents, Manifest, Release, Target
+from fleettree.model.contents import Contents, Manifest, Patch, Release, Target
 from fleettree.model.documents import FieldPath, Workload
+from fleettree.model.json_text import to_yaml
 from fleettree.model.kinds import SYSTEM_NAMESPACES, Ref
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
 from fleettree.ownership.stages import Stage, stage_of
 from fleettree.planning.files import Files
 from fleettree.planning.flux import flux_objects
+from fleettree.planning.go_context import render_go
+from fleettree.planning.hiding import only_names, watched
 from fleettree.planning.manifests import normalised, objects_of
 from fleettree.planning.ordering import ordered
 from fleettree.planning.patches import apply_patches, parse_patch
-from fleettree.planning.plan import Leaf
+from fleettree.planning.plan import MASK, Leaf
 from fleettree.planning.releases import release_of
+from fleettree.planning.reloading import with_checksums
 from fleettree.planning.scope import Scope
 
 
@@ -41,14 +45,17 @@ def render_leaves(source: Source, scope: Scope, files: Files) -> list[Leaf]:
         revealed = _Renderer(source, replace(scope, reveal=True), files).leaves()
     except BadInput as error:
         # The parser's message would quote the secret.
-        hint = "this renders with a placeholder but not with the secret itself. Quote it: {{ secret(…) | tojson }}"
+        hint = (
+            "this renders with a placeholder but not with the secret itself. "
+            "Quote it: {{ secret(…) | tojson }}"
+        )
         raise BadInput(*(Problem(hint, problem.location) for problem in error.problems)) from None
     if [leaf.id for leaf in masked] != [leaf.id for leaf in revealed]:
         raise bad_input(
             "a secret decides which objects there are or what they are called, and names are public"
         )
     return [
-        real if real.body == shown.body else replace(real, masked=shown.body)
+        real if real.body == shown.body else replace(real, masked=shown.masked or shown.body)
         for real, shown in zip(revealed, masked, strict=True)
     ]
 
@@ -56,19 +63,26 @@ def render_leaves(source: Source, scope: Scope, files: Files) -> list[Leaf]:
 class _Renderer:
     def __init__(self, source: Source, scope: Scope, files: Files) -> None:
         self._source, self._scope, self._files = source, scope, files
+        self._secret_patches = False
 
     def leaves(self) -> list[Leaf]:
         contents, problems = self._source.contents, Problems()
         leaves: list[Leaf] = []
         for index, manifest in enumerate(contents.manifests):
             with problems.collect(origin := self._where("manifests", index)):
-                leaves += self._manifest(manifest, origin)
+                leaves += self._manifest(manifest, origin) if self._scope.wants(manifest) else ()
+        skipped: set[str] = set()
         released: list[tuple[Release, list[Leaf]]] = []
         for index, release in enumerate(contents.releases):
+            if not self._scope.wants(release):
+                skipped |= {release.name, f"{release.namespace}/{release.name}"}
+                continue
             with problems.collect(self._where("releases", index)):
                 released.append((release, self._release(release, index)))
         problems.raise_any()
-        return leaves + _with_needs(released)
+        if self._source.workload and self._source.workload.reload:
+            leaves = with_checksums(leaves)
+        return leaves + _with_needs(released, skipped)
 
     def _where(self, *path: str | int) -> Location | None:
         return self._scope.document.where(*self._source.path, *path)
@@ -93,22 +107,33 @@ class _Renderer:
 
     def _manifest(self, entry: Manifest, origin: Location | None) -> Iterator[Leaf]:
         target = self._target(entry.target)
-        for manifest, location in objects_of(entry, origin, self._scope, self._files):
-            patched = apply_patches(manifest, self._patches) if self._patches else manifest
+        with watched(self._scope, entry.secret) as watch:
+            objects = objects_of(entry, origin, self._scope, self._files)
+        secret = watch.secret
+        for manifest, location in objects:
+            patched = self._patched(manifest) if self._patches else manifest
             if patched is None:
                 continue
             leaf = self._leaf(
                 manifest if patched is manifest else normalised(patched, None), target, location
             )
+            if secret or (self._secret_patches and patched is not manifest):
+                leaf = replace(leaf, masked=only_names(leaf.body))
             if entry.create_namespaces:
                 yield from self._namespace(leaf.id.ref.namespace, target, origin)
             yield leaf
+
+    def _patched(self, manifest: Json) -> Json | None:
+        with watched(self._scope, self._secret_patches):
+            return apply_patches(manifest, self._patches)
 
     def _release(self, entry: Release, index: int) -> list[Leaf]:
         """The release's own leaf comes last."""
         origin, target, scope = self._where("releases", index), self._target(entry.target), self._scope
         earlier, scope.used_secrets = scope.used_secrets, False
-        release = release_of(entry, origin, self._where("releases", index, "values"), scope, self._files)
+        release, shown = release_of(
+            entry, origin, self._where("releases", index, "values"), scope, self._files
+        )
         secret_values, scope.used_secrets = scope.used_secrets, earlier or scope.used_secrets
         if self._patches:
             release["patches"] = self._patches
@@ -116,40 +141,60 @@ class _Renderer:
             release["ignore"] = [
                 rule.model_dump(exclude_defaults=True) for rule in self._source.workload.ignore
             ]
+        hidden = self._hidden_fields(entry, release, shown)
         if entry.via == "helm":
             leaf = LeafId(self._source.owner, target, Ref.release(release["namespace"], release["name"]))
             own = Leaf(id=leaf, body=release, stage=Stage.RELEASES, origin=origin)
+            own = replace(own, masked=release | hidden) if hidden else own
             return [*self._namespace(release["namespace"], target, origin), own]
         home: LeafTarget = "management" if target == "cluster" else target
-        objects = flux_objects(release, target, scope.cluster, secret_values=secret_values)
+        if "patches" in hidden:
+            raise bad_input(
+                "a secret patch cannot go with via: flux, which would publish it in a HelmRelease"
+            )
+        objects = flux_objects(
+            release, target, scope.cluster, secret_values=secret_values or "values" in hidden
+        )
         *support, own = (replace(self._leaf(each, home, origin), stage=Stage.BUILT_IN) for each in objects)
         namespace = [] if target == "cluster" else self._namespace(release["namespace"], home, origin)
         return [*namespace, *support, replace(own, stage=Stage.RELEASES)]
 
+    def _hidden_fields(self, entry: Release, release: Json, shown_values: Json) -> Json:
+        hidden: Json = {} if shown_values == release["values"] else {"values": shown_values}
+        if self._secret_patches:
+            hidden["patches"] = MASK
+        if entry.format == "go" and entry.credentials:
+            hidden["credentials"] = MASK
+        return hidden
+
     @cached_property
     def _patches(self) -> list[Json]:
-        cluster, chosen = self._scope.cluster, []
+        chosen = []
         for index, patch in enumerate(self._source.workload.patches if self._source.workload else ()):
-            if patch.cluster_selector is not None or patch.cluster_names:
-                selected = (
-                    cluster
-                    and patch.cluster_selector
-                    and patch.cluster_selector.matches(cluster.metadata.labels)
-                )
-                if not (selected or (cluster and cluster.name in patch.cluster_names)):
-                    continue
-            origin = self._scope.document.where("spec", "patches", index, "patch")
-            body = self._scope.render(patch.patch, origin)
-            if isinstance(body, str):
-                body = parse_patch(body, str(origin or "patch"))
+            if not self._scope.wants(patch):
+                continue
+            origin, problems = self._scope.document.where("spec", "patches", index, "patch"), Problems()
+            with problems.collect(origin), watched(self._scope, patch.secret) as watch:
+                body = self._patch_body(patch, origin)
+            problems.raise_any()
             target = {"target": patch.target.model_dump(exclude_defaults=True)} if patch.target else {}
-            chosen.append({"patch": body} | target)
+            if body is not None:
+                chosen.append({"patch": body} | target)
+                self._secret_patches |= watch.secret
         return chosen
 
+    def _patch_body(self, patch: Patch, origin: Location | None) -> Json | list[Json] | None:
+        body: Json | list[Json] | str | None = patch.patch
+        if patch.format == "jinja":
+            body = self._scope.render(body, origin)
+        elif patch.format == "go":
+            body = render_go(body if isinstance(body, str) else to_yaml(body), self._scope)
+        return parse_patch(body, str(origin or "patch")) if isinstance(body, str) else body
 
-def _with_needs(released: list[tuple[Release, list[Leaf]]]) -> list[Leaf]:
+
+def _with_needs(released: list[tuple[Release, list[Leaf]]], skipped: set[str]) -> list[Leaf]:
     """Each release after those that it needs. One that is needed is awaited in place."""
-    named: dict[str, list[LeafId]] = {}
+    named: dict[str, list[LeafId]] = {name: [] for name in skipped}
     for entry, leaves in released:
         for name in {entry.name, f"{entry.namespace}/{entry.name}", leaves[-1].id.ref.name}:
             named.setdefault(name, []).append(leaves[-1].id)

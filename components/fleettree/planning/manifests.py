@@ -15,6 +15,8 @@ from fleettree.model.yaml_reading import objects_in, parse
 from fleettree.ownership.marks import ON_IMMUTABLE, ON_REMOVAL, is_mark
 from fleettree.planning import jinja_templates, sops
 from fleettree.planning.files import Files
+from fleettree.planning.go_context import render_go
+from fleettree.planning.kustomizations import built
 from fleettree.planning.scope import Scope
 from fleettree.planning.substitution import substitute
 
@@ -36,13 +38,23 @@ def objects_of(entry: Manifest, origin: Location | None, scope: Scope, files: Fi
     for file, format in _sources(entry, origin, scope, files):
         with problems.collect(origin):
             text = _text(entry, file, format, origin, scope, files)
+            if text is None:
+                continue
             default = namespace or (_clusterctl_namespace(scope) if format == "clusterctl" else None)
             found = _parsed(text, file or str(origin or "content"), default, files)
             if not found and not entry.allow_empty:
                 raise bad_input(f"{file or 'this'} holds no object. If that is meant, set allowEmpty: true")
             objects += found if file else [(manifest, origin) for manifest, _ in found]
     problems.raise_any()
+    if entry.force_namespace or entry.annotations:
+        return [(_adjusted(manifest, entry, namespace), location) for manifest, location in objects]
     return objects
+
+
+def _adjusted(manifest: Json, entry: Manifest, namespace: str | None) -> Json:
+    moved = {"namespace": namespace} if entry.force_namespace else {}
+    annotations = annotations_of(manifest) | entry.annotations
+    return normalised(with_metadata(manifest, annotations=annotations, **moved), None)
 
 
 def _sources(
@@ -76,11 +88,13 @@ def _format_by_name(name: str, scope: Scope) -> Format:
 
 def _text(
     entry: Manifest, file: str | None, format: Format, origin: Location | None, scope: Scope, files: Files
-) -> str:
+) -> str | None:
+    """None if it cannot be rendered before the cluster exists."""
     if format == "kustomize":
         if file is None:
             raise bad_input("format: kustomize needs the path of a folder")
-        text = files.kustomized(file)
+        if (text := built(file, entry.kustomize, scope, files)) is None:
+            return None
     elif file is not None:
         text = files.text(file)
         if format == "literal" and sops.is_encrypted(text):
@@ -92,6 +106,8 @@ def _text(
         text = entry.content or ""
     start = Location(file) if file else origin or Location("content")
     sops.refuse_encrypted(text, start.file)
+    if format == "go":
+        return render_go(text, scope)
     if format == "jinja":
         return jinja_templates.render(text, scope.context, start)
     return (

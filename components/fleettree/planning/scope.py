@@ -7,6 +7,7 @@ from typing import Any
 
 from fleettree.errors import FleetError, Location
 from fleettree.model.base import Json
+from fleettree.model.contents import ForClusters
 from fleettree.model.documents import Cluster, Document, Fleet
 from fleettree.model.yaml_reading import merge_values
 from fleettree.planning import jinja_templates
@@ -31,6 +32,7 @@ class Scope:
     reveal: bool = False
     used_secrets: bool = False
     used_unknown: bool = False
+    clear_secrets_read: int = 0  # counts reads of secrets that the documents themselves hold
 
     @cached_property
     def vars(self) -> Json:
@@ -53,6 +55,10 @@ class Scope:
 
     def render(self, value: Any, origin: Location | None) -> Any:
         return jinja_templates.render_value(value, self.context, origin or Location(self.document.name))
+
+    def wants(self, entry: ForClusters) -> bool:
+        cluster = self.cluster
+        return entry.for_all or (cluster is not None and entry.picks(cluster.name, cluster.metadata.labels))
 
     def secret(self, key: str) -> str:
         self.used_secrets = True

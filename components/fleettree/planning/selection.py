@@ -11,14 +11,7 @@ from fleettree.planning.ordering import ordered
 
 def why_matches(profile: Profile, cluster: Cluster) -> str | None:
     """The field by which the profile picks the cluster, if it does."""
-    spec = profile.spec
-    if spec.all_clusters:
-        return "allClusters"
-    if cluster.name in spec.cluster_names:
-        return "clusterNames"
-    if not spec.cluster_selector.empty and spec.cluster_selector.matches(cluster.metadata.labels):
-        return "clusterSelector"
-    return None
+    return profile.picks(cluster)
 
 
 def profiles_in_order(environment: Environment, problems: Problems) -> list[Profile]:

@@ -1,0 +1,56 @@
+"""Joins another tool's cluster document with the Cluster of the same name, if there is one."""
+
+from fleettree.importers.fields import Foreign
+from fleettree.importers.importing import Import, native
+from fleettree.model.base import Json
+from fleettree.model.documents import Cluster
+
+_DEFINING = ("manifests", "releases")
+
+
+def add_cluster(job: Import, source: Foreign, spec: Json, labels: dict[str, str] | None = None) -> None:
+    """What the earlier document says wins, so a native connection replaces the tool's kubeconfig Secret."""
+    annotations = {k: v for k, v in source.annotations.items() if not k.startswith("kubectl.kubernetes.io/")}
+    metadata: Json = {
+        "name": source.name,
+        "labels": source.labels | (labels or {}),
+        "annotations": annotations,
+    }
+    if source.metadata.get("namespace"):
+        metadata["namespace"] = source.namespace
+    index = next(
+        (i for i, each in enumerate(job.documents) if isinstance(each, Cluster) and each.name == source.name),
+        None,
+    )
+    if index is None:
+        job.documents.append(native(Cluster, {"metadata": metadata, "spec": spec}, source.parsed.location))
+        return
+    earlier = job.documents[index]
+    given = earlier.model_dump(exclude_unset=True)
+    own = given.get("spec", {})
+    if any(own.get(each) for each in _DEFINING) and any(spec.get(each) for each in _DEFINING):
+        raise source.error(f"the cluster is defined here and at {earlier.where()}. Keep one definition")
+    joined = {key: value for key, value in spec.items() if value} | own
+    joined["paused"] = bool(own.get("paused") or spec.get("paused"))
+    joined["providers"] = list(dict.fromkeys([*own.get("providers", ()), *spec.get("providers", ())]))
+    joined["goContext"] = spec.get("goContext", {}) | own.get("goContext", {})
+    origin = source.parsed.location if spec.get("releases") else earlier.where() or source.parsed.location
+    value = {"metadata": _joined_metadata(source, metadata, given["metadata"]), "spec": joined}
+    job.documents[index] = native(Cluster, value, origin)
+
+
+def _joined_metadata(source: Foreign, own: Json, earlier: Json) -> Json:
+    if own.get("namespace") and earlier.get("namespace", own["namespace"]) != own["namespace"]:
+        raise source.error(
+            f"another cluster of this name is in the namespace {earlier['namespace']}. A cluster's name is "
+            "unique in a fleet: give both the same namespace if they are one, or put them in two environments"
+        )
+    for key, value in earlier.get("labels", {}).items():
+        if own["labels"].get(key, value) != value:
+            raise source.error(f"the label {key} has another value in the other document of this cluster")
+    return own | earlier | {each: own[each] | earlier.get(each, {}) for each in ("labels", "annotations")}
+
+
+def for_templates(document: Foreign) -> Json:
+    """Without the metadata, which the Cluster document has."""
+    return {key: value for key, value in document.value.items() if key != "metadata"}
