@@ -2,11 +2,21 @@
 
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleettree.cli.options import Clusters, Format, FormatOption, Selector, Stack, project_root
+from fleettree.cli.options import (
+    DIFFERENCES_FOUND,
+    Clusters,
+    ExitCode,
+    Format,
+    FormatOption,
+    Selector,
+    Stack,
+    project_root,
+)
 
 if TYPE_CHECKING:
     from fleettree.planning.plan import Plan
@@ -53,6 +63,53 @@ def tree(
 
     wanted = _planned(stack)
     show_outline(fleet_tree(wanted, _picked(cluster, selector, wanted)), format)
+
+
+def why(
+    name: Annotated[
+        str,
+        typer.Argument(help="A cluster, profile or provider, or an object as KIND/NAMESPACE/NAME or less."),
+    ],
+    stack: Stack = None,
+    format: FormatOption = Format.TEXT,
+    cluster: Clusters = None,
+    selector: Selector = None,
+) -> None:
+    """Explain what matches, who overrides whom, and what removal would do."""
+    from fleettree.reports.printing import show_outline
+    from fleettree.reports.why import explain
+
+    wanted = _planned(stack)
+    show_outline(explain(wanted, name, _picked(cluster, selector, wanted)), format)
+
+
+def plan(
+    stack: Stack = None,
+    base: Annotated[
+        str | None, typer.Option("--base", metavar="GITREF", help="What to compare with. Default: HEAD.")
+    ] = None,
+    format: FormatOption = Format.TEXT,
+    cluster: Clusters = None,
+    selector: Selector = None,
+    exit_code: ExitCode = False,
+    out: Annotated[
+        Path | None, typer.Option("--out", metavar="FILE", help="Also write the JSON plan, for up --plan.")
+    ] = None,
+) -> None:
+    """Show what the files delete, keep and change, against a Git revision. Needs no credentials."""
+    from fleettree.engine.project import Project
+    from fleettree.reports.review.base_revision import base_revision
+    from fleettree.reports.review.comparison import review
+    from fleettree.reports.review.output import save_review, show_review
+
+    wanted, name = _planned(stack), Project(project_root(), stack).environment_name
+    with base_revision(wanted.environment, name, base) as earlier:
+        found = review(earlier, wanted, name, _picked(cluster, selector, wanted, earlier.plan))
+    if out:
+        save_review(found, out)
+    show_review(found, format)
+    if exit_code and found.entries:
+        raise typer.Exit(DIFFERENCES_FOUND)
 
 
 def _planned(stack: str | None) -> "Plan":

@@ -2,9 +2,15 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from fleettree.cli.options import Format, FormatOption, Stack, project_root
+
+if TYPE_CHECKING:
+    from fleettree.engine.project import Project
+    from fleettree.planning.plan import Leaf
 
 
 class Ci(StrEnum):
@@ -42,3 +48,75 @@ def schema() -> None:
     from fleettree.reports.schema import document_schema
 
     typer.echo(to_json(document_schema(), 2))
+
+
+def lock(
+    update: Annotated[
+        bool, typer.Option("--update", help="Pin each chart anew, to the newest that its version allows.")
+    ] = False,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Pin the remote charts of all environments in fleettree.lock, and cache them."""
+    from fleettree.engine.project import Project
+    from fleettree.planning.chart_lock import LOCK_FILE, read_lock, write_lock
+    from fleettree.reports import locking
+    from fleettree.reports.outline import Node
+    from fleettree.reports.printing import show_json, show_outline
+
+    root = project_root()
+    names = sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
+    old, releases = read_lock(root), [leaf for name in names for leaf in _remote(Project(root, name))]
+    new = locking.pinned(root, releases, old, update=update)
+    write_lock(root, new)
+    changes = locking.lock_changes(old, new)
+    if format is Format.JSON:
+        show_json(changes)
+    else:
+        lines = [Node("", each["chart"], f"{each['change']}: {each['version']}") for each in changes]
+        show_outline(Node("", LOCK_FILE, "" if lines else "no remote charts", lines), format)
+
+
+def _remote(project: "Project") -> list["Leaf"]:
+    """The stack is opened only if a login needs its secrets."""
+    from fleettree.planning.planner import make_plan
+    from fleettree.planning.scope import Facts
+    from fleettree.reports import locking
+
+    environment = locking.every_chart_visible(project.load())
+    releases = locking.remote_releases(make_plan(environment))
+    if not any(map(locking.needs_secrets, releases)):
+        return releases
+    from fleettree.engine.stack import stack_secrets
+
+    return locking.remote_releases(make_plan(environment, Facts(secret=stack_secrets(project))))
+
+
+def shards(
+    stack: Stack = None,
+    format: FormatOption = Format.TEXT,
+    operator: Annotated[
+        bool, typer.Option("--operator", help="Print Stack resources for the Pulumi Kubernetes Operator.")
+    ] = False,
+    repo: Annotated[str | None, typer.Option("--repo", metavar="URL", help="With --operator.")] = None,
+    branch: Annotated[str, typer.Option("--branch", help="With --operator.")] = "main",
+    repo_dir: Annotated[
+        str | None,
+        typer.Option("--repo-dir", help="With --operator: the project's folder in the repository."),
+    ] = None,
+) -> None:
+    """List an environment's stacks, and the clusters of each."""
+    from fleettree.engine.project import Project
+    from fleettree.reports.printing import show_json, show_objects, show_outline
+    from fleettree.reports.shards import operator_stacks, stacks_of, stacks_outline
+
+    if operator != (repo is not None):
+        raise typer.BadParameter("--operator and --repo go together")
+    project = Project(project_root(), stack)
+    stacks = stacks_of(project.load(), project.environment_name)
+    if operator:
+        source = {"projectRepo": repo, "branch": branch} | ({"repoDir": repo_dir} if repo_dir else {})
+        show_objects(operator_stacks(stacks, project.name, source), format)
+    elif format is Format.JSON:
+        show_json(stacks)
+    else:
+        show_outline(stacks_outline(stacks), format)

@@ -55,8 +55,9 @@ def locate(root: Path, release: Json) -> tuple[Path, str]:
     pin = pull(release | {"version": pinned["version"]} if pinned else release)
     if pinned and pin.digest != pinned["digest"]:
         raise Refused(
-            f"{release['chart']} {pin.version} is no longer the chart that {LOCK_FILE} pins ({pin.digest}, not "
-            f"{pinned['digest']}). If it was republished on purpose, run: fleettree lock --update"
+            f"{release['chart']} {pin.version} is no longer the chart that {LOCK_FILE} pins "
+            f"({pin.digest}, not {pinned['digest']}). If it was republished on purpose, run: "
+            "fleettree lock --update"
         )
     return _cached(pin.digest), pin.digest
 

@@ -14,7 +14,7 @@ def check_inventory(environment: Environment, problems: Problems) -> None:
             if (holder := names.setdefault(old, name)) != name or old == name:
                 message = f"{old} cannot be a previous name of {name}: {holder} has it"
                 problems.add(message, cluster.where("spec", "previousNames", index))
-        if (way := _way_to(cluster)) and (first := reached.setdefault(way, name)) != name:
+        if (way := way_to(cluster)) and (first := reached.setdefault(way, name)) != name:
             message = f"Clusters {first} and {name} have the same connection, so they are one cluster"
             problems.add(message, cluster.where("spec", "connection"))
         for index, provider in enumerate(cluster.spec.providers):
@@ -30,7 +30,7 @@ def check_inventory(environment: Environment, problems: Problems) -> None:
             problems.add(message, profile.where("spec", "rollout"))
 
 
-def _way_to(cluster: Cluster) -> str | None:
+def way_to(cluster: Cluster) -> str | None:
     connection = cluster.spec.connection
     if connection is None:
         return None

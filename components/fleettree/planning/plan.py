@@ -116,6 +116,7 @@ class Plan:
     families: Mapping[str, Part]  # only those that share something
     waves: Mapping[str, tuple[tuple[str, ...], ...]]  # for each profile with a rollout, its clusters
     warnings: tuple[Problem, ...] = ()
+    revealed: bool = False  # bodies hold the values of secret() and SOPS files, not placeholders
 
     def parts(self) -> Iterator[Part]:
         yield from self.families.values()

@@ -51,6 +51,7 @@ def make_plan(
             if profile.spec.rollout
         },
         warnings=(*environment.warnings, *warnings),
+        revealed=facts.secret is not None,
     )
     check_reachable(plan, problems)
     management = environment.fleet.spec.management

@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 from fleettree.errors import Problem, describe
-from fleettree.model.json_text import to_json
+from fleettree.model.base import Json
+from fleettree.model.json_text import to_json, to_yaml
 from fleettree.reports.outline import Node, outline_json, outline_markdown, outline_mermaid, outline_text
-from fleettree.reports.writing import printable
+from fleettree.reports.writing import fenced, printable
 
 
 def show(report: Text | str) -> None:
@@ -30,6 +31,14 @@ def show_outline(root: Node, format: str) -> None:
         show(outline_text(root))
     else:
         show(outline_mermaid(root) if format == "mermaid" else outline_markdown(root))
+
+
+def show_objects(objects: list[Json], format: str) -> None:
+    if format == "json":
+        show_json({"apiVersion": "v1", "kind": "List", "items": objects})
+        return
+    text = "".join(f"---\n{to_yaml(each)}" for each in objects)
+    show(text if format == "text" else fenced(text.splitlines(), "yaml"))
 
 
 def warn(warnings: Iterable[Problem]) -> None:

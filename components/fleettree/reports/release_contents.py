@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,7 +25,8 @@ class Content:
 
     body: Json
     shown: Json
-    recorded: bool  # in Helm's record, unlike hooks and the crds/ folder
+    hook: bool
+    from_crds_folder: bool
 
 
 Contents = dict[Ref, Content]
@@ -68,11 +69,10 @@ class ReleaseContents:
 
     def _render(self, release: Json) -> Contents:
         rendered = charts.render(self._root, release)
-        groups = ((rendered.crds, False), (rendered.hooks, False), (rendered.objects, True))
         return {
-            Ref.of(each): Content(each, mask_secret(each), recorded)
-            for objects, recorded in groups
-            for each in objects
+            Ref.of(each): Content(each, mask_secret(each), group is rendered.hooks, group is rendered.crds)
+            for group in (rendered.crds, rendered.hooks, rendered.objects)
+            for each in group
         }
 
     def _without_secrets(self, contents: Contents, leaf: Leaf) -> Contents:
@@ -84,7 +84,7 @@ class ReleaseContents:
         except FleetError:
             public = {}
         return {
-            ref: each if public.get(ref) == each else Content(each.body, only_names(each.body), each.recorded)
+            ref: each if public.get(ref) == each else replace(each, shown=only_names(each.body))
             for ref, each in contents.items()
         }
 

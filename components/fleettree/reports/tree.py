@@ -1,6 +1,6 @@
 """The fleet as the tree of components that Pulumi is given."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from rich.text import Text
 
@@ -55,5 +55,5 @@ def leaf_node(leaf: Leaf) -> Node:
     return Node(ref.kind, str(ref).removeprefix(f"{ref.kind} "), _those_that_hold(notes))
 
 
-def _those_that_hold(notes: dict[str, object]) -> str:
+def _those_that_hold(notes: Mapping[str, object]) -> str:
     return ", ".join(note for note, holds in notes.items() if holds)

@@ -1,9 +1,11 @@
 """Keeps users' text mere text, on a terminal and in Markdown."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from rich.text import Text
+
+from fleettree.errors import some
 
 Span = tuple[str, str]  # text, and its rich style
 
@@ -19,6 +21,10 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cluster_list(names: Collection[str]) -> str:
+    return f"{counted(len(names), 'cluster')}: {some(names)}" if len(names) > 1 else some(names)
 
 
 def styled(lines: Iterable[Iterable[Span]]) -> Text:

@@ -67,9 +67,8 @@ def _refuse_overwriting(directory: Path, files: list[str]) -> None:
     taken = [directory / file for file in files if _is_there(directory / file)]
     taken += [folder for folder in folders if _is_there(folder) and not folder.is_dir()]
     if taken:
-        raise Refused(
-            f"init overwrites nothing, and these exist: {some(sorted(map(str, taken)))}. Choose another folder"
-        )
+        names = some(sorted(map(str, taken)))
+        raise Refused(f"init overwrites nothing, and these exist: {names}. Choose another folder")
 
 
 def _is_there(path: Path) -> bool:

@@ -1,0 +1,108 @@
+"""What becomes of the objects inside the releases that come, go or change."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fleettree.errors import FleetError, Problem
+from fleettree.model.kinds import Ref
+from fleettree.ownership.marks import Claim
+from fleettree.ownership.sparing import reason_to_keep
+from fleettree.reports.release_contents import Content, Contents, ReleaseContents
+from fleettree.reports.review.entries import Action, Entry, about, conditions, updated
+from fleettree.reports.review.fields import Field, Side, differences
+from fleettree.reports.review.leaf_changes import LeafChanges, Placed, ReleaseChange
+
+
+class ReleaseChanges:
+    def __init__(self, leaves: LeafChanges, root_before: Path, root_after: Path) -> None:
+        self._leaves, changes = leaves, leaves.releases
+        self._before, self._after = ReleaseContents(root_before), ReleaseContents(root_after)
+        self._before.prepare(each.before.leaf for each in changes if each.before)
+        self._after.prepare(each.after.leaf for each in changes if each.after)
+        self.problems: list[Problem] = []
+        rendered = [
+            (change, old, new)
+            for change in changes
+            if (old := self._contents(self._before, change.before, "at the base")) is not None
+            and (new := self._contents(self._after, change.after, "now")) is not None
+        ]
+        self._arriving = {
+            self._object(change.after, ref): change.after
+            for change, _, new in rendered
+            if change.after
+            for ref in new
+        }
+        self._varying = {
+            id(change): (change.before.leaf, change.after.leaf)
+            for change, _, _ in rendered
+            if change.before and change.after
+            if self._before.may_vary(change.before.leaf) and self._after.may_vary(change.after.leaf)
+        }
+        self._before_again = self._before.again(old for old, _ in self._varying.values())
+        self._after_again = self._after.again(new for _, new in self._varying.values())
+        self.entries = [entry for each in rendered for entry in self._entries(*each)]
+
+    def _contents(self, revision: ReleaseContents, release: Placed | None, when: str) -> Contents | None:
+        if release is None:
+            return {}
+        if isinstance(contents := revision.of(release.leaf), FleetError):
+            message = (
+                f"The objects of {release.leaf.id.ref} are NOT shown, nor any that it deletes: "
+                f"its chart cannot be rendered {when}: {' '.join(str(contents).split())}"
+            )
+            self.problems.append(Problem(message, cluster=release.part.owner.cluster))
+            return None
+        return contents
+
+    def _object(self, release: Placed, ref: Ref) -> tuple[str, str]:
+        return self._leaves.place_of(release.leaf.id.site), ref.key
+
+    def _entries(self, change: ReleaseChange, old: Contents, new: Contents) -> Iterator[Entry]:
+        if change.before:
+            cause = f"the upgrade in {change.cause} drops these" if change.after else change.cause
+            dropped = (ref for ref, each in old.items() if ref not in new and not each.hook)
+            yield from (self._dropped(change.before, ref, old[ref], cause) for ref in dropped)
+        if not change.after:
+            return
+        leaf = change.after.leaf.id
+        for ref, each in new.items():
+            if ref not in old:
+                yield about(leaf, Action.CREATE, change.cause, "a hook" if each.hook else "", inside=ref)
+            elif fields := self._without_noise(change, ref, old[ref], each):
+                yield updated(leaf, change.cause, each.body, fields, ref)
+
+    def _dropped(self, release: Placed, ref: Ref, content: Content, cause: str) -> Entry:
+        leaf, key = release.leaf, self._object(release, ref)
+        if heir := self._arriving.get(key) or self._leaves.wanted.get(key):
+            holder = heir.leaf.id.ref if heir.leaf.id.is_release else heir.part.title
+            return about(leaf.id, Action.KEEP, cause, f"{holder} wants it", inside=ref)
+        reason = reason_to_keep(content.body, Claim("", leaf.id, "", spare=leaf.spare))
+        if not reason and content.from_crds_folder:
+            reason = "it is in the chart's crds/ folder"
+        if reason:
+            return about(leaf.id, Action.KEEP, cause, reason, inside=ref)
+        remark = conditions(content.body, adopts_to_keep=release.part.adopt == "keep")
+        return about(leaf.id, Action.DELETE, cause, remark, inside=ref)
+
+    def _without_noise(
+        self, change: ReleaseChange, ref: Ref, old: Content, new: Content
+    ) -> tuple[Field, ...]:
+        """A field that is new at each rendering, before the change and after it, tells nothing."""
+        fields = _between(old, new)
+        if not fields or id(change) not in self._varying:
+            return fields
+        before, after = self._varying[id(change)]
+        noise = _paths(old, self._before_again.of(before), ref) & _paths(
+            new, self._after_again.of(after), ref
+        )
+        return tuple(field for field in fields if field.path not in noise)
+
+
+def _between(old: Content, new: Content) -> tuple[Field, ...]:
+    return differences(Side(old.body, old.shown), Side(new.body, new.shown))
+
+
+def _paths(first: Content, second: Contents | FleetError, ref: Ref) -> set[str]:
+    if isinstance(second, FleetError) or ref not in second:
+        return set()
+    return {field.path for field in _between(first, second[ref])}

@@ -1,0 +1,162 @@
+"""Why a cluster, profile, provider or object is as it is, and what removing it would do."""
+
+import difflib
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from fleettree.errors import FleetError
+from fleettree.model.documents import Cluster, Document, Profile, Provider
+from fleettree.model.kinds import Ref
+from fleettree.ownership.leaves import describe_site
+from fleettree.planning.plan import Leaf, Overridden, Part, Plan
+from fleettree.reports.matching import verdict
+from fleettree.reports.outline import Node
+from fleettree.reports.tree import leaf_node
+from fleettree.reports.what_if import if_dropped, if_edited, if_retired
+from fleettree.reports.writing import cluster_list
+
+D = TypeVar("D", bound=Document)
+Only = Collection[str] | None
+
+
+def explain(plan: Plan, asked: str, only: Only = None) -> Node:
+    """`asked` is a name, or [KIND/][NAMESPACE/]NAME. Everything that it fits is explained."""
+    environment = plan.environment
+    answers = [
+        *(_cluster(plan, each) for each in _named(environment.clusters.values(), "Cluster", asked)),
+        *(_profile(plan, each, only) for each in _named(environment.profiles.values(), "Profile", asked)),
+        *(_provider(plan, each) for each in _named(environment.providers.values(), "Provider", asked)),
+        *_objects(plan, asked, only),
+    ]
+    if not answers:
+        names = {*environment.clusters, *environment.profiles, *environment.providers}
+        names |= {leaf.id.ref.name for _, leaf in plan.leaves()}
+        close = difflib.get_close_matches(asked.rpartition("/")[2], sorted(names))
+        raise FleetError(
+            f"no cluster, profile, provider or object here is called {asked}. "
+            + (f"Did you mean {' or '.join(close)}? " if close else "")
+            + "For the objects inside releases, see: fleettree render --expand-charts"
+        )
+    return Node("Fleet", environment.fleet.name, "", answers)
+
+
+def _fits(asked: str, kind: str, namespace: str, name: str) -> bool:
+    first, _, rest = asked.replace(" ", "/", 1).partition("/")
+    spellings = (name, f"{namespace}/{name}")
+    return asked in spellings or (first.lower() == kind.lower() and rest in spellings)
+
+
+def _named(documents: Iterable[D], kind: str, asked: str) -> list[D]:
+    return [each for each in documents if _fits(asked, kind, each.metadata.namespace, each.name)]
+
+
+def _heading(title: str, children: Iterable[Node]) -> list[Node]:
+    listed = list(children)
+    return [Node("", title, "", listed)] if listed else []
+
+
+def _by_clusters(facts: Iterable[tuple[str, str]]) -> Iterator[Node]:
+    clusters_of: dict[str, list[str]] = {}
+    for fact, cluster in facts:
+        clusters_of.setdefault(fact, []).append(cluster)
+    return (Node("", fact, cluster_list(clusters)) for fact, clusters in clusters_of.items())
+
+
+def _cluster(plan: Plan, cluster: Cluster) -> Node:
+    profiles = plan.environment.profiles.values()
+    planned = plan.clusters[cluster.name]
+    verdicts = [
+        (each.picks(cluster), Node("Profile", each.name, verdict(each, cluster))) for each in profiles
+    ]
+    children = [
+        *([Node("", "it is paused, so it is left exactly as it is")] if cluster.spec.paused else []),
+        *_heading("needs", (Node("Provider", name) for name in cluster.spec.providers)),
+        *_heading("is defined by", map(leaf_node, planned.definition.leaves if planned.definition else ())),
+        *_heading("matches", (node for picked, node in verdicts if picked)),
+        *_heading("does not match", (node for picked, node in verdicts if not picked)),
+        *_heading("overrides", (Node("", _override(plan, each)) for each in planned.overridden)),
+        *_heading("if it is retired", if_retired(plan, cluster.name)),
+    ]
+    return Node("Cluster", cluster.name, str(cluster.where() or ""), children)
+
+
+def _profile(plan: Plan, profile: Profile, only: Only) -> Node:
+    clusters = [each for name, each in plan.clusters.items() if only is None or name in only]
+    documents = [each.document for each in clusters]
+    verdicts = [(profile.picks(each), (verdict(profile, each), each.name)) for each in documents]
+    overrides = (
+        (_override(plan, each), cluster.document.name)
+        for cluster in clusters
+        for each in cluster.overridden
+        if profile.name in (each.winner, each.loser)
+    )
+    waves = enumerate(plan.waves.get(profile.name, ()), 1)
+    rest = _without(plan.environment.profiles, profile.name)
+    children = [
+        *_heading("matches", _by_clusters(fact for picked, fact in verdicts if picked)),
+        *_heading("does not match", _by_clusters(fact for picked, fact in verdicts if not picked)),
+        *_heading("comes after", (Node("Profile", each.name) for each in profile.spec.dependencies)),
+        *_heading(
+            "goes out in waves", (Node("", f"wave {number}", cluster_list(wave)) for number, wave in waves)
+        ),
+        *_heading("overrides", _by_clusters(overrides)),
+        *_heading("if it is removed", if_edited(plan, replace(plan.environment, profiles=rest), only)),
+    ]
+    return Node("Profile", profile.name, str(profile.where() or ""), children)
+
+
+def _provider(plan: Plan, provider: Provider) -> Node:
+    environment = plan.environment
+    users = [name for name, each in environment.clusters.items() if provider.name in each.spec.providers]
+    rest = _without(environment.providers, provider.name)
+    kin = [Node("Provider", name) for name, each in rest.items() if each.family == provider.family]
+    children = [
+        *_heading("is needed by", [Node("", cluster_list(users))] if users else []),
+        *_heading(f"shares family {provider.family} with", kin),
+        *_heading("if it is removed", if_edited(plan, replace(environment, providers=rest), None)),
+    ]
+    return Node("Provider", provider.name, str(provider.where() or ""), children)
+
+
+def _without(documents: Mapping[str, D], name: str) -> dict[str, D]:
+    return {key: each for key, each in documents.items() if key != name}
+
+
+def _objects(plan: Plan, asked: str, only: Only) -> Iterator[Node]:
+    found: dict[Ref, list[tuple[Part, Leaf]]] = {}
+    for part, leaf in plan.leaves():
+        ref = leaf.id.ref
+        if _fits(asked, ref.kind, ref.namespace, ref.name) and (only is None or part.owner.cluster in only):
+            found.setdefault(ref, []).append((part, leaf))
+    for ref, claims in found.items():
+        ids = {leaf.id for _, leaf in claims}
+        overrides = (
+            (_override(plan, each), name)
+            for name, cluster in plan.clusters.items()
+            for each in cluster.overridden
+            if each.leaf in ids
+        )
+        children = [
+            *_heading("is wanted by", _by_clusters(_claim(plan, part, leaf) for part, leaf in claims)),
+            *_heading("overrides", _by_clusters(overrides)),
+            *_heading("if it is taken out of the files", if_dropped(plan, ids)),
+        ]
+        yield Node(ref.kind, leaf_node(claims[0][1]).name, "", children)
+
+
+def _claim(plan: Plan, part: Part, leaf: Leaf) -> tuple[str, str]:
+    fact = f"{part.title} ({leaf.origin})" + (", as a namespace that it needs" if leaf.implicit else "")
+    if part.role == "profile":
+        profile, cluster = plan.environment.profiles[part.name], plan.environment.clusters[part.owner.name]
+        fact += f", which matches {verdict(profile, cluster)}"
+    if leaf.id.target != "cluster":
+        fact += f", on {describe_site(leaf.id.site)}"
+    return fact, part.owner.cluster or ""
+
+
+def _override(plan: Plan, each: Overridden) -> str:
+    winner, loser = (plan.environment.profiles[name].spec.tier for name in (each.winner, each.loser))
+    if winner == loser:
+        return f"{each.leaf.ref}: {each.winner} supplies it, and {each.loser} wants the same"
+    return f"{each.leaf.ref}: {each.winner} (tier {winner}) overrides {each.loser} (tier {loser})"
