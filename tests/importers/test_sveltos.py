@@ -139,21 +139,19 @@ def test_the_lower_tier_wins_and_other_fields_carry_over(work):
 
 
 def test_templates_read_and_change_management_resources(work):
-    text = """{{ setField "Settings" "metadata.name" "copied" }}
+    text = """{{ setField "Conf" "metadata.name" "copied" }}
 ---
-{{ $smaller := chainRemoveField (getResource "Settings") "data.size" }}
+{{ $smaller := chainRemoveField (getResource "Conf") "data.size" }}
 {{ chainSetField $smaller "metadata.name" "chained" | toYaml }}
 ---
 {{ copy "Absent" }}"""
     plan = work.plan(
         cluster("a", env="prod"),
         profile(
-            templateResourceRefs=[{"identifier": "Settings", "resource": ref("settings", apiVersion="v1")}],
+            templateResourceRefs=[{"identifier": "Conf", "resource": ref("settings", apiVersion="v1")}],
             policyRefs=[ref("held")],
             helmCharts=[
-                chart(
-                    chartVersion='{{ getField "Settings" "data.size" }}.{{ .MgmtResources.Settings.data.size }}'
-                )
+                chart(chartVersion='{{ getField "Conf" "data.size" }}.{{ .MgmtResources.Conf.data.size }}')
             ],
         ),
         *(config_map("settings", size="3", on="y"), config_map("held", template=True, one=text)),
