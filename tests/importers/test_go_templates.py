@@ -82,17 +82,18 @@ def in_fresh_python(work, before, after=""):
     return subprocess.run([sys.executable, "-c", code], cwd=work.root, capture_output=True, text=True)
 
 
-def profile(text):
+def profile(text, **more):
     release = {
         "name": "cni",
         "chart": "oci://r.example/cni",
-        "valuesTexts": [{"content": text, "format": "go"}],
+        "valuesTexts": [{"content": text, "format": "go"} | more],
     }
     return document("fleettree.dev/v1", "Profile", "cni", spec={"allClusters": True, "releases": [release]})
 
 
-def test_a_missing_library_is_named_with_the_way_to_install_it(work):
-    work.put(cluster("a"), profile("name: {{ .Cluster.metadata.name }}"))
+@pytest.mark.parametrize("secret", [False, True])
+def test_a_missing_library_is_named_with_the_way_to_install_it(work, secret):
+    work.put(cluster("a"), profile("name: {{ .Cluster.metadata.name }}", secret=secret))
     assert 'pip install ".[go-templates]"' in in_fresh_python(work, "sys.modules['gotpl'] = None").stderr
 
 

@@ -344,3 +344,9 @@ def test_clusters_are_still_known_while_a_profile_is_broken(work):
     problems = Problems()
     assert list(load_environment(work.root, work.directory, problems).clusters) == ["a", "b"]
     assert len(problems.found) == 1
+
+
+def test_a_templated_chart_name_loses_its_repository_name(work):
+    templated = chart(chartName='{{ print "ex/" .Cluster.metadata.name }}')
+    plan = work.plan(cluster("a", env="prod"), profile(helmCharts=[templated]))
+    assert leaves(plan, "a")["web"].body["chart"] == "a"

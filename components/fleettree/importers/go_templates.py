@@ -13,6 +13,11 @@ from fleettree.model.limits import MAX_NESTING, MAX_RENDERED_CHARACTERS, MAX_TEM
 
 Functions = Mapping[str, Callable[..., Any]]
 
+NO_LIBRARY = (
+    "this is a Go template, which needs the extra go-templates. "
+    'In the folder of fleettree\'s source, run: pip install ".[go-templates]"'
+)
+
 _VERSION_PARTS = ("Major", "Minor", "Patch", "Prerelease", "Metadata", "Original", "String", "Compare")
 _MISSING_HINT = (
     ". Templates see only what the documents hold: add the field to the cluster's own document "
@@ -63,10 +68,7 @@ def _library() -> ModuleType:
     except ModuleNotFoundError as error:
         if error.name != "gotpl":
             raise
-        raise bad_input(
-            "this is a Go template, which needs the extra go-templates. "
-            'In the folder of fleettree\'s source, run: pip install ".[go-templates]"'
-        ) from None
+        raise bad_input(NO_LIBRARY) from None
     return go_functions
 
 

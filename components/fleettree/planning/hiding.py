@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fleettree.errors import FleetError, bad_input
+from fleettree.importers.go_templates import NO_LIBRARY
 from fleettree.model.base import Json
 from fleettree.planning.plan import MASK
 from fleettree.planning.scope import Scope
@@ -39,9 +40,11 @@ def watched(scope: Scope, declared: bool = False) -> Iterator[Watch]:
     watch = Watch(scope, declared)
     try:
         yield watch
-    except FleetError:
+    except FleetError as error:
         if not watch.secret:
             raise
+        if NO_LIBRARY in str(error):
+            raise bad_input(NO_LIBRARY) from None
         raise bad_input(
             "this does not render to valid YAML of the right shape. The reason is withheld, since it could "
             "quote a Secret: to see it, try the same with a ConfigMap of made-up values"

@@ -63,6 +63,8 @@ def _go_fields(entry: Release, scope: Scope) -> Json:
         raise bad_input("a release's name, chart and version must be known before its cluster exists")
     if fields.get("repository", "").startswith("oci://"):
         fields["chart"] = f"{fields.pop('repository').rstrip('/')}/{fields.get('chart')}"
+    elif "repository" in fields and "{{" in entry.chart:
+        fields["chart"] = fields["chart"].rpartition("/")[2]  # it may begin with the repository's name
     return fields | entry.model_dump(include={"credentials"}, exclude_none=True)
 
 
