@@ -4,17 +4,21 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fleettree.errors import Problems
+from fleettree.model.json_text import to_json
 from fleettree.model.kinds import with_metadata
 from fleettree.ownership.leaves import describe_site
 from fleettree.planning.plan import Leaf, Overridden, Part
 
 
 def same_content(one: Leaf, other: Leaf) -> bool:
-    if one.implicit or other.implicit or one.body == other.body:
+    if one.implicit or other.implicit or one.body is other.body:
         return True
-    if one.id.is_release:
-        return False
-    return with_metadata(one.body, namespace=None) == with_metadata(other.body, namespace=None)
+    # As text, because to Python true is 1.
+    return _content(one) == _content(other)
+
+
+def _content(leaf: Leaf) -> str:
+    return to_json(leaf.body if leaf.id.is_release else with_metadata(leaf.body, namespace=None))
 
 
 def resolve_within_owner(

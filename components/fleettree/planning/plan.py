@@ -8,12 +8,13 @@ from fleettree.errors import Location, Problem
 from fleettree.model.base import Json
 from fleettree.model.documents import Adopt, Cluster
 from fleettree.model.environment import Environment
-from fleettree.model.kinds import SECRET
+from fleettree.model.kinds import SECRET, annotations_of, with_metadata
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
 from fleettree.ownership.marks import Spare
 from fleettree.ownership.stages import Stage
 
 MASK = "(secret)"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # in an export, it repeats the data
 _DOCUMENT_OF_ROLE = {
     "profile": "Profile",
     "definition": "Cluster",
@@ -52,6 +53,8 @@ class Leaf:
 def mask_secret(manifest: Json) -> Json:
     if (manifest["apiVersion"], manifest["kind"]) != ("v1", "Secret"):
         return manifest
+    if _LAST_APPLIED in (annotations := annotations_of(manifest)):
+        manifest = with_metadata(manifest, annotations=annotations | {_LAST_APPLIED: MASK})
     return manifest | {
         field: dict.fromkeys(values, MASK) if isinstance(values, dict) else MASK
         for field in ("data", "stringData")

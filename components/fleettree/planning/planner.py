@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fleettree.errors import Problems
 from fleettree.model.base import Json
-from fleettree.model.documents import Cluster, Profile
+from fleettree.model.documents import Cluster, Profile, Provider
 from fleettree.model.environment import Environment
 from fleettree.model.kinds import CLUSTER_API_CLUSTER
 from fleettree.ownership.leaves import MANAGEMENT, Owner
@@ -16,6 +16,7 @@ from fleettree.planning.contents import Source, render_leaves
 from fleettree.planning.files import Files
 from fleettree.planning.inventory import check_inventory, check_reachable
 from fleettree.planning.parts import workload_part
+from fleettree.planning.patches import without_fields
 from fleettree.planning.plan import ClusterPlan, Part, Plan
 from fleettree.planning.providers import plan_providers
 from fleettree.planning.scope import Facts, Scope
@@ -32,6 +33,7 @@ def make_plan(
     """Plans every cluster, or `only` those. Raises BadInput with all that is wrong, `problems` included."""
     problems, files = problems or Problems(), Files(environment.root)
     check_inventory(environment, problems)
+    _check_ignored_fields(environment, problems)
     warnings = selection.unknown_cluster_names(environment, problems)
     profiles = selection.profiles_in_order(environment, problems)
     providers, families = plan_providers(environment, facts, files, problems)
@@ -61,6 +63,14 @@ def make_plan(
     check_between_owners(plan.leaves(), lambda site: MANAGEMENT if site in hubs else None, problems)
     problems.raise_any()
     return plan
+
+
+def _check_ignored_fields(environment: Environment, problems: Problems) -> None:
+    documents: list[Profile | Provider] = [*environment.profiles.values(), *environment.providers.values()]
+    for document in documents:
+        for index, rule in enumerate(document.spec.ignore):
+            with problems.collect(document.where("spec", "ignore", index)):
+                without_fields({}, rule.paths)
 
 
 def _served(profile: Profile, clusters: Collection[ClusterPlan]) -> list[Cluster]:

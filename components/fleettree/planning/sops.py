@@ -2,11 +2,14 @@
 
 import hashlib
 import re
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from fleettree.errors import Location, bad_input
 from fleettree.model.json_text import to_json
 from fleettree.model.yaml_reading import parse
+from fleettree.ownership.marks import ON_IMMUTABLE, ON_REMOVAL
 from fleettree.planning.files import Files
 from fleettree.planning.scope import Scope
 
@@ -14,7 +17,14 @@ _CIPHERTEXT = "ENC[AES256_GCM,"
 _ENCRYPTED_VALUE = re.compile(
     r"""^[^#\n]*[:-]\s+["']?ENC\[AES256_GCM,|":\s*"ENC\[AES256_GCM,""", re.MULTILINE
 )
-_IDENTITY = {("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace")}
+_PUBLIC = {
+    ("apiVersion",),
+    ("kind",),
+    ("metadata", "name"),
+    ("metadata", "namespace"),
+    ("metadata", "annotations", ON_REMOVAL),
+    ("metadata", "annotations", ON_IMMUTABLE),
+}
 
 
 def is_encrypted(text: str) -> bool:
@@ -54,10 +64,9 @@ def _masked_text(file: str, files: Files, manifests: bool) -> str:
             return [masked(each, index, (*path, "")) for each in value]
         if not (isinstance(value, str) and value.startswith(_CIPHERTEXT)):
             return value
-        if manifests and path in _IDENTITY:
-            # An object's name is in its URN, so even a plan needs it.
-            clear = parse(files.decrypted(file), file)[index].value
-            return clear[path[0]] if len(path) == 1 else clear[path[0]][path[1]]
+        if manifests and path in _PUBLIC:
+            # An object's name is in its URN, and a plan must say whether it would be deleted.
+            return reduce(getitem, path, parse(files.decrypted(file), file)[index].value)
         # The ciphertext's digest lets a plan show that a value changed.
         return f"(secret:{hashlib.sha256(value.encode()).hexdigest()[:8]})"
 
