@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from fleettree import programs
-from fleettree.errors import Refused
+from fleettree.errors import FleetError, Refused
 from fleettree.kube.helm import run_helm
 from fleettree.kube.records import objects_in_chart_output
 from fleettree.model.base import Json
@@ -83,6 +83,10 @@ def _download(release: Json, scratch: Path) -> Path:
     chart, repository, login = release["chart"], release.get("repository", ""), release.get("credentials")
     if repository.startswith("oci://"):
         chart, repository = f"{repository.rstrip('/')}/{chart}", ""
+    if login and not repository and not chart.startswith("oci://"):
+        raise FleetError(
+            f"credentials cannot go with the address {chart}. Give `repository` and the chart's name"
+        )
     flags = [f"--destination={scratch}", f"--version={release.get('version', '')}"]
     flags += ["--plain-http"] if release.get("plainHttp") else []
     with tempfile.TemporaryFile("w") as logins:

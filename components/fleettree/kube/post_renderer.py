@@ -9,10 +9,13 @@ from fleettree.errors import FleetError
 from fleettree.kube.helm import EDITS_VARIABLE
 from fleettree.model.base import Json
 from fleettree.model.json_text import to_yaml
-from fleettree.model.kinds import Ref, with_metadata
+from fleettree.model.kinds import Ref, annotations_of, with_metadata
 from fleettree.model.yaml_reading import parse
 from fleettree.planning.held_fields import with_held_fields
 from fleettree.planning.patches import apply_patches
+
+# Helm adds this to learn which template an object came from. A patch may replace all the annotations.
+_TEMPLATE = "postrenderer.helm.sh/postrender-filename"
 
 
 def edited(manifest: Json, edits: Json) -> Json | None:
@@ -26,6 +29,8 @@ def edited(manifest: Json, edits: Json) -> Json | None:
         else with_metadata(manifest, namespace=ref.namespace or edits["namespace"])
     )
     patched = apply_patches(placed, edits["patches"])
+    if patched and (template := annotations_of(manifest).get(_TEMPLATE)):
+        patched = with_metadata(patched, annotations=annotations_of(patched) | {_TEMPLATE: template})
     held = edits["held"].get(Ref.of(placed).key)
     return with_held_fields(patched, held["live"], held["paths"]) if patched and held else patched
 
@@ -36,7 +41,9 @@ def main() -> None:
         results = [edited(each.value, edits) for each in parse(sys.stdin.buffer.read().decode(), "the chart")]
     except FleetError as error:
         sys.exit(str(error))
-    sys.stdout.buffer.write("".join(f"---\n{to_yaml(each)}" for each in results if each).encode())
+    # Helm takes no output at all for a failure.
+    text = "".join(f"---\n{to_yaml(each)}" for each in results if each) or "---\n"
+    sys.stdout.buffer.write(text.encode())
 
 
 if __name__ == "__main__":

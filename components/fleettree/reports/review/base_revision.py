@@ -62,11 +62,12 @@ def _commit(root: Path, revision: str | None) -> str | None:
         if revision is not None:
             raise FleetError(f"--base needs a Git repository, and {root} is not in one")
         return None
-    found = _git(root, "rev-parse", "--revs-only", "--end-of-options", f"{revision or 'HEAD'}^{{commit}}")
-    commits = [line for line in found.split("\n") if line and not line.startswith("--")]
-    if len(commits) != 1 and revision is not None:
+    asked = "HEAD" if revision is None else revision
+    found = _git(root, "rev-parse", "--revs-only", "--end-of-options", f"{asked}^{{commit}}")
+    commit = found.removeprefix("--end-of-options").strip()
+    if not commit.isalnum() and revision is not None:
         raise FleetError(f"{revision!r} is not a commit here. In a shallow clone, fetch it first")
-    return commits[0] if commits else None
+    return commit or None
 
 
 def _checked_out(root: Path, commit: str, scratch: Path) -> Path:

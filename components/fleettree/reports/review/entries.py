@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from fleettree.model.base import Json
+from fleettree.model.documents import Adopt
 from fleettree.model.kinds import Ref, annotations_of
 from fleettree.ownership.leaves import LeafId
 from fleettree.ownership.marks import ON_IMMUTABLE
@@ -85,11 +86,12 @@ def updated(
     return about(leaf, Action.CHANGE, cause, "", fields, inside)
 
 
-def conditions(manifest: Json | None, *, implicit: bool = False, adopts_to_keep: bool = False) -> str:
+def conditions(manifest: Json | None, adopt: Adopt, *, if_ours: bool, hook: bool = False) -> str:
     """What only the cluster can say about a deletion."""
     asked = {
-        "fleettree created it": implicit,
-        "it was not adopted": adopts_to_keep and not implicit,
+        "its hook has left it there": hook,
+        "fleettree created it": if_ours,
+        "it was not adopted": adopt == "keep" and not if_ours,
         "nothing foreign is in it": manifest is not None and must_be_empty(manifest),
     }
     holding = [condition for condition, applies in asked.items() if applies]

@@ -113,7 +113,7 @@ class LeafChanges:
             self.entries.append(about(leaf.id, Action.KEEP, cause, removal.reason))
         else:
             cause = self.causes.of_removal(part)
-            remark = conditions(_manifest(leaf), implicit=leaf.implicit, adopts_to_keep=part.adopt == "keep")
+            remark = conditions(_manifest(leaf), part.adopt, if_ours=leaf.implicit)
             self.entries.append(about(leaf.id, Action.DELETE, cause, remark))
             if leaf.id.is_release:
                 self.releases.append(ReleaseChange(old, None, cause))

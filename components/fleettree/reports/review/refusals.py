@@ -13,8 +13,7 @@ def refusals(before: Plan, after: Plan, leaves: LeafChanges) -> Iterator[str]:
     then, now = before.environment, after.environment
     deleted = [each.held.id.owner.cluster for each in leaves.removals if each.fate is Fate.DELETED]
     retired = then.clusters.keys() - now.clusters.keys() - leaves.causes.renamed.keys()
-    losing = retired | set(deleted)
-    if protected := [name for name, each in then.clusters.items() if each.spec.protect and name in losing]:
+    if protected := sorted(name for name in retired if then.clusters[name].spec.protect):
         yield f"protect is set on {some(protected)}. Unset it in a change of its own, and apply that first"
     shards = Counter(then.shard_of(cluster) if cluster else "" for cluster in deleted)
     if (most := max(shards.values(), default=0)) > now.fleet.spec.max_deletions:

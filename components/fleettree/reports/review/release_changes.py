@@ -60,8 +60,7 @@ class ReleaseChanges:
     def _entries(self, change: ReleaseChange, old: Contents, new: Contents) -> Iterator[Entry]:
         if change.before:
             cause = f"the upgrade in {change.cause} drops these" if change.after else change.cause
-            dropped = (ref for ref, each in old.items() if ref not in new and not each.hook)
-            yield from (self._dropped(change.before, ref, old[ref], cause) for ref in dropped)
+            yield from (self._dropped(change.before, ref, old[ref], cause) for ref in old if ref not in new)
         if not change.after:
             return
         leaf = change.after.leaf.id
@@ -76,12 +75,11 @@ class ReleaseChanges:
         if heir := self._arriving.get(key) or self._leaves.wanted.get(key):
             holder = heir.leaf.id.ref if heir.leaf.id.is_release else heir.part.title
             return about(leaf.id, Action.KEEP, cause, f"{holder} wants it", inside=ref)
-        reason = reason_to_keep(content.body, Claim("", leaf.id, "", spare=leaf.spare))
-        if not reason and content.from_crds_folder:
-            reason = "it is in the chart's crds/ folder"
-        if reason:
+        if reason := reason_to_keep(content.body, Claim("", leaf.id, "", spare=leaf.spare)):
             return about(leaf.id, Action.KEEP, cause, reason, inside=ref)
-        remark = conditions(content.body, adopts_to_keep=release.part.adopt == "keep")
+        remark = conditions(
+            content.body, release.part.adopt, if_ours=content.from_crds_folder, hook=content.hook
+        )
         return about(leaf.id, Action.DELETE, cause, remark, inside=ref)
 
     def _without_noise(
