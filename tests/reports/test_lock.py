@@ -2,6 +2,7 @@ import json
 import os
 import shlex
 import shutil
+import subprocess
 
 import pytest
 from planning.fleets import cluster, config, profile, write
@@ -77,6 +78,21 @@ def test_a_login_is_used_and_is_in_no_command_line(tmp_path, kind, helm_calls):
     assert [version for version, _ in pins(tmp_path)] == ["1.0.0"]
     assert "pull" in helm_calls.read_text()
     assert "hunter" not in helm_calls.read_text() + refused.stderr + json.dumps(run(tmp_path, "render"))
+
+
+def test_a_login_can_come_from_the_stacks_secrets(tmp_path, monkeypatch, helm_calls):
+    monkeypatch.setenv("PULUMI_BACKEND_URL", tmp_path.as_uri())
+    monkeypatch.setenv("PULUMI_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PULUMI_CONFIG_PASSPHRASE", "test")
+    monkeypatch.setenv("PULUMI_SKIP_UPDATE_CHECK", "true")
+    with OciRegistry(login=tuple(LOGIN.values())) as server:
+        server.publish(app("1.0.0"))
+        write(tmp_path, cluster("a"), using(server, credentials=LOGIN | {"password": "{{ secret('key') }}"}))
+        for arguments in (["stack", "init", "dev"], ["config", "set", "--secret", "key", LOGIN["password"]]):
+            subprocess.run([programs.find("pulumi"), *arguments], cwd=tmp_path, check=True)
+        run(tmp_path, "lock")
+    assert run(tmp_path, "plan")["notes"] == []
+    assert "hunter" not in helm_calls.read_text()
 
 
 def test_a_republished_chart_is_refused(tmp_path):

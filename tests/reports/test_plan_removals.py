@@ -143,6 +143,13 @@ def test_the_guards_that_would_refuse_up_are_named(base, tmp_path):
     assert "allowEmpty" in empty
 
 
+@pytest.mark.parametrize(("then", "now"), [(True, False), (False, True)])
+def test_protect_on_either_side_refuses_any_deletion(base, tmp_path, then, now):
+    base(cluster("a", ON, protect=then), CORE)
+    write(tmp_path, cluster("a", protect=now), CORE)
+    assert "up would be refused\n    ! protect is set on a." in output(tmp_path, "plan")
+
+
 def test_a_selector_picks_a_cluster_by_the_labels_that_it_loses(base, tmp_path):
     base(cluster("a", ON | {"zone": "x"}), B, CORE)
     write(tmp_path, cluster("a"), cluster("b"), CORE)

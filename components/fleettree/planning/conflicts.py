@@ -39,7 +39,8 @@ def resolve_within_owner(
                     "Remove one" if part is winner else "Make them equal, or give one profile a lower tier"
                 )
                 problems.add(
-                    f"{part.title} declares {leaf.id.ref} differently from {winner.title} ({chosen.origin}). {advice}",
+                    f"{part.title} declares {leaf.id.ref} differently from {winner.title} "
+                    f"({chosen.origin}). {advice}",
                     leaf.origin,
                     part.owner.cluster,
                 )

@@ -72,7 +72,7 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """The leaves of one component: a profile on one cluster, a cluster's definition, a provider or a family."""
+    """One component's leaves: a profile on a cluster, a cluster's definition, a provider or a family."""
 
     owner: Owner
     role: Role

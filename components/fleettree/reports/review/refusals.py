@@ -13,7 +13,15 @@ def refusals(before: Plan, after: Plan, leaves: LeafChanges) -> Iterator[str]:
     then, now = before.environment, after.environment
     deleted = [each.held.id.owner.cluster for each in leaves.removals if each.fate is Fate.DELETED]
     retired = then.clusters.keys() - now.clusters.keys() - leaves.causes.renamed.keys()
-    if protected := sorted(name for name in retired if then.clusters[name].spec.protect):
+    renamed = leaves.causes.renamed
+    guarded = {
+        renamed.get(name, name)
+        for environment in (then, now)
+        for name, each in environment.clusters.items()
+        if each.spec.protect
+    }
+    losing = retired | {renamed.get(name, name) for name in deleted if name}
+    if protected := sorted(guarded & losing):
         yield f"protect is set on {some(protected)}. Unset it in a change of its own, and apply that first"
     shards = Counter(then.shard_of(cluster) if cluster else "" for cluster in deleted)
     if (most := max(shards.values(), default=0)) > now.fleet.spec.max_deletions:
@@ -21,7 +29,7 @@ def refusals(before: Plan, after: Plan, leaves: LeafChanges) -> Iterator[str]:
             f"{most} deletions are more than maxDeletions ({now.fleet.spec.max_deletions}). "
             f"If they are meant, run it with FLEETTREE_ALLOW_DELETIONS={most}"
         )
-    if retired and not now.clusters and not now.fleet.spec.allow_empty:
+    if len(retired) > 1 and deleted and not now.clusters and not now.fleet.spec.allow_empty:
         yield "every cluster would be retired. If that is meant, set allowEmpty: true in the Fleet"
     if then.fleet.spec.delivery != now.fleet.spec.delivery and any(before.leaves()):
         yield "the delivery of a stack that is not empty cannot change"
