@@ -120,3 +120,17 @@ def test_a_cluster_that_the_fleet_creates_is_read_live(work):
     online = work.plan(*documents, facts=Facts(live_cluster=lambda _: live))
     assert not online.clusters["a"].profiles[0].awaits_cluster
     assert leaves(online, "a")["cni"].body["values"]["host"] == "a.example"
+
+
+def test_objects_that_cannot_be_named_before_their_cluster_exists_are_refused(work):
+    declared = document("cluster.x-k8s.io/v1beta2", "Cluster", "a", "default")
+    namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: {{ . }} }}"
+    text = "{{ range .Cluster.spec.zones }}" + namespace + "{{ end }}"
+    spec = {"allClusters": True, "manifests": [{"content": text, "format": "go"}]}
+    zones, defined = (
+        document("fleettree.dev/v1", "Profile", "zones", spec=spec),
+        {"manifests": [{"objects": [declared]}]},
+    )
+    assert "goContext.Cluster" in work.refusal(cluster("a", spec=defined), zones)
+    given = {"goContext": {"Cluster": {"spec": {"zones": ["east"]}}}}
+    assert "east" in leaves(work.plan(cluster("a", spec=defined | given), zones), "a")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from fleettree.errors import BadInput
+from fleettree.errors import BadInput, bad_input
 from fleettree.importers import go_templates
 from fleettree.model.base import Json
 from fleettree.model.documents import Workload
@@ -41,6 +41,16 @@ def render_go(text: str, scope: Scope) -> str | None:
         if isinstance(live, Unknown) and isinstance(error, go_templates.ExecutionFailed):
             return None
         raise
+
+
+def render_go_now(text: str, scope: Scope) -> str:
+    """For text that decides which objects there are: leaving it for later would leave them out."""
+    if (rendered := render_go(text, scope)) is None:
+        raise bad_input(
+            "this template fails while its cluster does not exist, so its objects cannot be named. "
+            "Give the fields that it loops over or indexes in the Cluster's goContext.Cluster"
+        )
+    return rendered
 
 
 def _is_created(scope: Scope) -> bool:

@@ -9,20 +9,19 @@ from fleettree.importers import go_templates
 from fleettree.model.contents import Kustomize
 from fleettree.model.json_text import to_json
 from fleettree.planning.files import Files
-from fleettree.planning.go_context import render_go
+from fleettree.planning.go_context import render_go_now
 from fleettree.planning.scope import Scope
 
 
-def built(path: str, options: Kustomize | None, scope: Scope, files: Files) -> str | None:
-    """None if its values cannot be rendered before the cluster exists."""
+def built(path: str, options: Kustomize | None, scope: Scope, files: Files) -> str:
     if options is None:
         return files.kustomized(path)
     key = ("kustomize", path, to_json([options.files, options.components]))
     text = files.once(key, lambda: _build(path, options, files))
     if options.values is None:
         return text
-    values = {name: render_go(value, scope) for name, value in options.values.items()}
-    return None if None in values.values() else go_templates.render(text, values)
+    values = {name: render_go_now(value, scope) for name, value in options.values.items()}
+    return go_templates.render(text, values)
 
 
 def _build(path: str, options: Kustomize, files: Files) -> str:

@@ -15,7 +15,7 @@ from fleettree.model.yaml_reading import objects_in, parse
 from fleettree.ownership.marks import ON_IMMUTABLE, ON_REMOVAL, is_mark
 from fleettree.planning import jinja_templates, sops
 from fleettree.planning.files import Files
-from fleettree.planning.go_context import render_go
+from fleettree.planning.go_context import render_go_now
 from fleettree.planning.kustomizations import built
 from fleettree.planning.scope import Scope
 from fleettree.planning.substitution import substitute
@@ -38,8 +38,6 @@ def objects_of(entry: Manifest, origin: Location | None, scope: Scope, files: Fi
     for file, format in _sources(entry, origin, scope, files):
         with problems.collect(origin):
             text = _text(entry, file, format, origin, scope, files)
-            if text is None:
-                continue
             default = namespace or (_clusterctl_namespace(scope) if format == "clusterctl" else None)
             found = _parsed(text, file or str(origin or "content"), default, files)
             if not found and not entry.allow_empty:
@@ -88,13 +86,11 @@ def _format_by_name(name: str, scope: Scope) -> Format:
 
 def _text(
     entry: Manifest, file: str | None, format: Format, origin: Location | None, scope: Scope, files: Files
-) -> str | None:
-    """None if it cannot be rendered before the cluster exists."""
+) -> str:
     if format == "kustomize":
         if file is None:
             raise bad_input("format: kustomize needs the path of a folder")
-        if (text := built(file, entry.kustomize, scope, files)) is None:
-            return None
+        text = built(file, entry.kustomize, scope, files)
     elif file is not None:
         text = files.text(file)
         if format == "literal" and sops.is_encrypted(text):
@@ -107,7 +103,7 @@ def _text(
     start = Location(file) if file else origin or Location("content")
     sops.refuse_encrypted(text, start.file)
     if format == "go":
-        return render_go(text, scope)
+        return render_go_now(text, scope)
     if format == "jinja":
         return jinja_templates.render(text, scope.context, start)
     return (
