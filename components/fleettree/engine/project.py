@@ -78,7 +78,12 @@ class Project:
         """What `pulumi stack select` wrote, read directly so that offline commands need no backend."""
         digest = hashlib.sha1(str(self.root / _PROJECT_FILE).encode(), usedforsecurity=False).hexdigest()
         workspace = pulumi_home() / "workspaces" / f"{self.name}-{digest}-workspace.json"
-        return json.loads(workspace.read_bytes()).get("stack") if workspace.exists() else None
+        settings = json.loads(workspace.read_bytes()) if workspace.exists() else {}
+        # Newer CLIs select a stack for each backend.
+        selected = set(settings.get("stacks", {}).values()) or {settings.get("stack")}
+        if len(selected) > 1:
+            raise FleetError("different stacks are selected for different backends: say which with --stack")
+        return selected.pop() or None
 
 
 def selected_clusters(

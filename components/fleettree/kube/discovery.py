@@ -1,6 +1,8 @@
 """Which kinds a cluster serves, and at which paths."""
 
 import threading
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -60,10 +62,19 @@ class Discovery:
         groups = self._transport.request("GET", "/apis", "list the API groups").get("groups", ())
         return ["v1", *(version for group in groups for version in _preferred_first(group))]
 
-    def everything(self) -> list[Resource]:
+    def capabilities(self) -> list[str]:
+        """As a chart sees them. Like Helm, this passes over a group that is broken."""
+        found = []
+        for api_version in self.api_versions():
+            with suppress(ApiError):
+                kinds = self._resources.get(api_version) or self._load(api_version)
+                found += [api_version, *(f"{api_version}/{kind}" for kind in kinds)]
+        return found
+
+    def everything(self, api_versions: Iterable[str] | None = None) -> list[Resource]:
         """One version of each kind that can be listed and deleted. Fails if any group cannot be asked."""
         found: dict[Kind, Resource] = {}
-        for api_version in self.api_versions():
+        for api_version in api_versions or self.api_versions():
             for resource in self._load(api_version).values():
                 if {"list", "delete"} <= resource.verbs:
                     found.setdefault((api_version.rpartition("/")[0], resource.kind), resource)

@@ -109,7 +109,7 @@ def _single(config: Json, context: str | None, shown: str) -> Json:
 
 
 def _anchored(fields: Json, folder: Path) -> Json:
-    anchored = {
+    anchored: Json = {
         key: str(folder / value) if key in _PATH_FIELDS else value for key, value in fields.items() if value
     }
     if "/" in anchored.get("exec", {}).get("command", ""):

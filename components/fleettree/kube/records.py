@@ -6,6 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from fleettree.kube.api import Api
 from fleettree.model.base import Json
@@ -65,7 +66,7 @@ def packed(release: Json) -> Json:
     }
 
 
-def rewrite(api: Api, record: Record, **changes: object) -> Record:
+def rewrite(api: Api, record: Record, **changes: Any) -> Record:
     release = record.release | changes
     labels = {"status": release["info"]["status"]}
     return Record(api.patch(record.secret, {"metadata": {"labels": labels}, "data": packed(release)}))
@@ -73,7 +74,7 @@ def rewrite(api: Api, record: Record, **changes: object) -> Record:
 
 def objects_in_chart_output(text: str, namespace: str) -> list[Json]:
     """Each in the namespace that Helm will give it. Hooks with generated names are left out."""
-    found = []
+    found: list[Json] = []
     for document in parse(text, "the rendered chart"):
         if isinstance(document.value, dict) and (_named(document.value) or "items" in document.value):
             found += (

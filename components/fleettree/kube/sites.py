@@ -46,6 +46,12 @@ class Sites:
                 raise WrongCluster(self._mismatch(site, expected, api.uid))
         return api
 
+    def learn(self, site: str, address: Address) -> None:
+        """Today's address replaces one that came from state."""
+        if self.addresses.get(site) != address:
+            self.addresses[site] = address
+            self._outcomes.pop(site, None)
+
     def each(self, sites: Iterable[str], visit: Callable[[str], T]) -> dict[str, T | FleetError]:
         """Visits the sites side by side. One's failure is its result."""
 

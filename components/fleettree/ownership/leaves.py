@@ -6,7 +6,8 @@ from urllib.parse import quote, unquote
 
 from fleettree.model.kinds import RELEASE, Ref
 
-OwnerKind = Literal["cluster", "provider", "family"]
+# A release is the owner of its chart's CRDs and Namespaces, whoever claims the release.
+OwnerKind = Literal["cluster", "provider", "family", "release"]
 # What defines a cluster has a target of its own, so that no two URNs ever stand for one claim.
 LeafTarget = Literal["cluster", "management", "definition"]
 

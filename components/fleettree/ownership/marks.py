@@ -145,7 +145,8 @@ def keeping(live: Json, last: Claim, reason: str) -> Json:
 
 def _marks(on: Ref, claims: Iterable[Claim]) -> tuple[dict[str, str], dict[str, str]]:
     listed = list(claims)
-    return {FLEET_LABEL: claim.fleet for claim in listed}, {claim.key: encode(claim, on) for claim in listed}
+    labels = {FLEET_LABEL: listed[0].fleet} if listed else {}
+    return labels, {claim.key: encode(claim, on) for claim in listed}
 
 
 def metadata_patch(live: Json, labels: dict[str, str], annotations: dict[str, str]) -> Json:

@@ -5,6 +5,7 @@ drops annotations whenever it rewrites one.
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import cast
 
 from fleettree.model.base import Json
@@ -73,7 +74,16 @@ def _decode(key: str, labels: dict[str, str], release: Ref) -> Claim | None:
 def record_remarking(secret: Json, claims: Iterable[Claim]) -> Json:
     """The patch for one storage Secret. The annotations are a readable copy, as on any other object."""
     listed = list(claims)
-    return metadata_patch(secret, labels_for(listed), {c.key: encode(c, Ref.of(secret)) for c in listed})
+    patch = metadata_patch(secret, labels_for(listed), {c.key: encode(c, Ref.of(secret)) for c in listed})
+    if not listed and DIGEST_LABEL in labels_of(secret):
+        patch["labels"] = patch.get("labels", {}) | {DIGEST_LABEL: None, REVISION_LABEL: None}
+    return patch
+
+
+def container_claim(release: Claim) -> Claim:
+    """A release's claim on its chart's CRDs and Namespaces, which other owners may want too."""
+    ref = release.leaf.ref
+    return replace(release, leaf=LeafId(Owner("release", ref.name), "cluster", ref), shard="")
 
 
 def release_named_on(live: Json) -> Ref | None:

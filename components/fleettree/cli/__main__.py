@@ -1,0 +1,3 @@
+from fleettree.cli import main
+
+main()

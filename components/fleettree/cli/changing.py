@@ -1,0 +1,181 @@
+"""The commands that run the engine."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fleettree.cli.options import DIFFERENCES_FOUND, Clusters, ExitCode, Selector, Stack, Yes, project_root
+from fleettree.errors import FleetError, Refused
+
+if TYPE_CHECKING:
+    from fleettree.engine.events import Outcome
+    from fleettree.engine.operations import Operation
+    from fleettree.engine.project import Project
+
+Refresh = Annotated[bool, typer.Option("--refresh", help="First read what was changed or deleted by hand.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Remove fleettree's marks and leave the objects.")]
+Checkpoints = Annotated[
+    bool, typer.Option("--checkpoints", help="Save the state at every step, as plain Pulumi does.")
+]
+Finalizers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--release-finalizer", metavar="NAME", help="Take this finalizer off what is being deleted."
+    ),
+]
+
+
+def preview(
+    stack: Stack = None,
+    cluster: Clusters = None,
+    selector: Selector = None,
+    refresh: Refresh = False,
+    exit_code: ExitCode = False,
+) -> None:
+    """Show what `up` would do, by the stack's state."""
+    from fleettree.engine import shards
+
+    project = _project(stack)
+    variables = _narrowed(project, cluster, selector)
+    outcome = _run(
+        project, variables, lambda each: shards.preview(each, refresh=refresh), yes=True, previewing=True
+    )
+    if exit_code and outcome.changes:
+        raise typer.Exit(DIFFERENCES_FOUND)
+
+
+def up(
+    stack: Stack = None,
+    cluster: Clusters = None,
+    selector: Selector = None,
+    refresh: Refresh = False,
+    plan: Annotated[
+        Path | None, typer.Option(help="Do only what this file, from `plan --out`, shows.")
+    ] = None,
+    checkpoints: Checkpoints = False,
+    yes: Yes = False,
+) -> None:
+    """Make the clusters match the documents. One that fails does not hold up the others."""
+    from fleettree.engine import shards
+    from fleettree.plugin.switches import REVIEWED
+
+    project = _project(stack)
+    variables = _narrowed(project, cluster, selector)
+    if plan:
+        _refuse_unreviewed(project, plan)
+        variables[REVIEWED] = str(plan.resolve())
+    _run(project, variables, lambda each: shards.up(each, refresh=refresh), yes=yes, checkpoints=checkpoints)
+
+
+def destroy(
+    stack: Stack = None,
+    cluster: Clusters = None,
+    selector: Selector = None,
+    detach: Detach = False,
+    release_finalizer: Finalizers = None,
+    checkpoints: Checkpoints = False,
+    yes: Yes = False,
+) -> None:
+    """Remove all that the fleet has put on its clusters."""
+    from fleettree.engine import shards
+    from fleettree.plugin import switches
+
+    project = _project(stack)
+    chosen = _chosen(project, cluster, selector)
+    variables = {
+        switches.DETACH: switches.EVERYTHING if detach else "",
+        switches.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
+    }
+    _run(project, variables, lambda each: shards.destroy(each, chosen), yes=yes, checkpoints=checkpoints)
+
+
+def retire(
+    cluster: Annotated[str, typer.Argument(help="The cluster's name.")],
+    stack: Stack = None,
+    detach: Detach = False,
+    gone: Annotated[
+        bool, typer.Option("--gone", help="The cluster no longer exists: forget what was on it.")
+    ] = False,
+    release_finalizer: Finalizers = None,
+    yes: Yes = False,
+) -> None:
+    """Remove all that one cluster owns, wherever that lives."""
+    from fleettree.engine import shards
+    from fleettree.plugin import switches
+
+    if detach and gone:
+        raise typer.BadParameter("--detach writes to the cluster, and --gone says that it does not exist")
+    variables = {
+        switches.DETACH: cluster if detach else "",
+        switches.GONE: cluster if gone else "",
+        switches.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
+    }
+    _run(_project(stack), variables, lambda each: shards.destroy(each, [cluster]), yes=yes)
+    print(
+        f"{cluster} is retired. If its Cluster document is still there, remove it: `up` would bring it back."
+    )
+
+
+def _project(stack: str | None) -> "Project":
+    from fleettree.engine.project import Project
+
+    return Project(project_root(), stack)
+
+
+def _chosen(project: "Project", names: list[str] | None, selector: str | None) -> list[str] | None:
+    from fleettree.engine.project import selected_clusters
+
+    return names if selector is None else selected_clusters(project.load(), names, selector)
+
+
+def _narrowed(project: "Project", names: list[str] | None, selector: str | None) -> dict[str, str]:
+    from fleettree.plugin.switches import CLUSTERS
+
+    chosen = _chosen(project, names, selector) or []
+    if not all(name.strip(", ") for name in chosen):
+        raise typer.BadParameter("--cluster needs a name")  # an empty shell variable must not mean "all"
+    return {CLUSTERS: ",".join(chosen)}
+
+
+def _refuse_unreviewed(project: "Project", file: Path) -> None:
+    from fleettree.model.yaml_reading import parse_values, read_text
+    from fleettree.planning.digest import plan_digest
+
+    reviewed = parse_values(read_text(file, str(file)), str(file))
+    if not {"digest", "environment", "deletions"} <= reviewed.keys():
+        raise FleetError(f"{file} is not a plan. Write one with: fleettree plan --out {file}")
+    if reviewed["environment"] != project.environment_name:
+        raise Refused(f"{file} is a plan for {reviewed['environment']}, not for {project.environment_name}")
+    if reviewed["digest"] != plan_digest(project.plan()):
+        raise Refused(f"the files have changed since {file} was made. Plan and review again.")
+
+
+def _run(
+    project: "Project",
+    variables: dict[str, str],
+    act: Callable[["Operation"], "Outcome"],
+    *,
+    yes: bool,
+    checkpoints: bool = False,
+    previewing: bool = False,
+) -> "Outcome":
+    from fleettree.cli import terminal
+    from fleettree.engine.operations import Operation
+
+    given = {name: value for name, value in variables.items() if value}
+    with terminal.showing_progress(previewing=previewing) as progress:
+        confirm = None if yes else terminal.ask
+        outcome = act(
+            Operation(
+                project=project, variables=given, progress=progress, confirm=confirm, checkpoints=checkpoints
+            )
+        )
+    for line in terminal.error_lines(outcome):
+        print(terminal.printable(line), file=sys.stderr)
+    print(terminal.printable("\n".join(terminal.summary_lines(outcome, planned=previewing))))
+    if not outcome.succeeded:
+        raise typer.Exit(1)
+    return outcome

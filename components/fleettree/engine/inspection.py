@@ -1,0 +1,149 @@
+"""Looks without changing: live objects against the documents, and live marks against the state."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from fleettree.engine.census import take_census
+from fleettree.engine.events import describe_leaf
+from fleettree.engine.project import Project
+from fleettree.engine.recovery import unknown_to
+from fleettree.engine.stack import open_state, stack_secrets
+from fleettree.errors import FleetError, Problems
+from fleettree.kube import charts
+from fleettree.kube.api import Api
+from fleettree.kube.drift import changed_paths
+from fleettree.kube.errors import NoKubeconfigYet
+from fleettree.kube.readiness import removes_itself
+from fleettree.model.environment import Environment
+from fleettree.model.kinds import Ref
+from fleettree.ownership.leaves import LeafId, describe_site
+from fleettree.ownership.marks import claim_key, claims_on
+from fleettree.planning.plan import Leaf
+from fleettree.planning.removals import Fate
+from fleettree.plugin.redaction import redacted
+from fleettree.plugin.release_history import History
+from fleettree.plugin.release_install import content_digest
+from fleettree.plugin.releases import object_drift
+from fleettree.plugin.switches import Switches
+from fleettree.tree.layout import Survey
+from fleettree.tree.nodes import leaf_key
+
+
+@dataclass(frozen=True)
+class Finding:
+    owner: str
+    what: str
+    problem: str
+    differs: bool = True  # else only worth knowing
+
+
+@dataclass(frozen=True)
+class Inspection:
+    findings: list[Finding]
+    checked: int
+    failures: list[str]  # what could not be looked at
+
+
+def _survey(project: Project, environment: Environment, clusters: list[str] | None) -> Survey:
+    switches = Switches.read()
+    return Survey(
+        environment=environment,
+        state=open_state(project),
+        secret=stack_secrets(project),
+        switches=Switches(gone=switches.gone, clusters=frozenset(clusters or ())),
+        shard=project.shard,
+    )
+
+
+def _finding(leaf: LeafId, problem: str, *, differs: bool = True) -> Finding:
+    return Finding(str(leaf.owner), describe_leaf(leaf), problem, differs)
+
+
+def drift(project: Project, clusters: list[str] | None) -> Inspection:
+    problems = Problems()
+    survey = _survey(project, project.load(problems), clusters)
+    layout = survey.lay_out(problems, guarded=False)
+    by_site: dict[str, list[Leaf]] = {}
+    for part, leaf in layout.plan.leaves():
+        if part.owner not in survey.frozen:
+            by_site.setdefault(leaf.id.site, []).append(leaf)
+
+    def visit(site: str) -> list[Finding]:
+        try:
+            api = survey.sites.connect(site)
+        except NoKubeconfigYet:
+            return [_finding(leaf.id, "is missing") for leaf in by_site[site]]
+        return [finding for leaf in by_site[site] for finding in _drift_of_leaf(project, survey, api, leaf)]
+
+    outcomes = survey.sites.each(by_site, visit).values()
+    findings = [finding for outcome in outcomes if isinstance(outcome, list) for finding in outcome]
+    findings += [
+        _finding(each.held.id, "is no longer wanted") for each in layout.removals if each.fate is Fate.DELETED
+    ]
+    failures = [str(outcome) for outcome in outcomes if isinstance(outcome, FleetError)]
+    return Inspection(findings, sum(map(len, by_site.values())), failures)
+
+
+def _drift_of_leaf(project: Project, survey: Survey, api: Api, leaf: Leaf) -> Iterator[Finding]:
+    stored = survey.state.nodes.get(leaf_key(leaf.id))
+    report = partial(_finding, leaf.id)
+    if leaf.id.is_release:
+        history = History(api, leaf.id.ref)
+        claims, problems = history.claims(), _release_drift(project, history, leaf)
+    elif live := api.get(leaf.id.ref, leaf.body["apiVersion"]):
+        claims = claims_on(live, api.uid, stored.outputs.get("uid", "") if stored else "")
+        paths = changed_paths(api, leaf.body, leaf.ignore)
+        problems = [f"differs in {', '.join(paths)}"] if paths else []
+    else:
+        claims, problems = {}, [] if stored and removes_itself(leaf.body) else ["is missing"]
+    yield from map(report, problems)
+    exists = problems != ["is missing"] and not (not leaf.id.is_release and removes_itself(leaf.body))
+    if exists and not leaf.implicit and not any(claim.fleet == project.fleet for claim in claims.values()):
+        yield report("does not carry this fleet's claim", differs=stored is not None)
+
+
+def _release_drift(project: Project, history: History, leaf: Leaf) -> list[str]:
+    if not history.installed:
+        return ["is missing"]
+    api, last, release = history.api, history.records[-1], leaf.body
+    if history.has_deployed(content_digest(project.root, release)):
+        return list(object_drift(api, release, last.objects))
+    try:
+        objects = charts.render(
+            project.root, release, api.version, api.discovery.capabilities(), upgrade=True
+        ).objects
+    except FleetError as error:
+        raise FleetError(redacted(str(error), release["values"], {leaf.id.ref.name})) from None
+    dropped = {Ref.of(each).key for each in last.objects} - {Ref.of(each).key for each in objects}
+    return [
+        *([] if last.status == "deployed" else [f"is {last.status}"]),
+        *([] if (last.release.get("config") or {}) == release["values"] else ["has other values"]),
+        *object_drift(api, release, objects),
+        *(
+            f"{Ref.of(each)} is no longer in the chart"
+            for each in last.objects
+            if Ref.of(each).key in dropped
+        ),
+    ]
+
+
+def audit(project: Project) -> Inspection:
+    survey = _survey(project, project.load(), None)
+    census = take_census(survey, project.fleet)
+    findings = [
+        _finding(leaf, "carries a claim that the state does not know")
+        for leaf in unknown_to(survey.state, census.found)
+    ]
+    live_keys = {claim_key(project.fleet, leaf) for leaf in census.found}
+    for each in survey.state.leaves:
+        unmarked = each.outputs.get("borrowed") or "ttlSecondsAfterFinished" in str(
+            each.node.inputs.get("manifest")
+        )
+        if each.leaf.site in census.searched and each.outputs.get("claim") not in live_keys and not unmarked:
+            findings.append(_finding(each.leaf, "is in the state, but nothing live carries its claim"))
+    failures = [
+        *(f"{describe_site(site)} was not searched: {why}" for site, why in census.unreachable.items()),
+        *census.unseen,
+    ]
+    return Inspection(findings, len(survey.state.leaves), failures)

@@ -1,0 +1,186 @@
+"""Writes into the state what only the live marks know, so that the engine can finish the job."""
+
+import json
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from fleettree.engine.project import Project
+from fleettree.errors import Refused
+from fleettree.kube.address import Address
+from fleettree.kube.search import Marked
+from fleettree.model.base import Json
+from fleettree.model.json_text import to_json
+from fleettree.model.kinds import FLUX_RELEASE, Ref
+from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner, escape
+from fleettree.ownership.stages import stage_of
+from fleettree.plugin import stored
+from fleettree.plugin.stored import Terms
+from fleettree.tree.graph import FLEET_OWNER, profile_key
+from fleettree.tree.inputs import marker_inputs, reaching
+from fleettree.tree.layout import Survey
+from fleettree.tree.nodes import Key, Node, fleet_key, leaf_key, marker_key, owner_key
+from fleettree.tree.pulumi_cli import pulumi
+from fleettree.tree.state import State
+
+_RECOVERED = "(recovered)"
+_FLUX_PLACEMENT = ("kubeConfig", "releaseName", "targetNamespace", "storageNamespace")
+
+
+def unknown_to(state: State, found: Mapping[LeafId, Marked]) -> dict[LeafId, Marked]:
+    known = {each.outputs.get("claim") for each in state.leaves}
+    return {
+        leaf: each
+        for leaf, each in found.items()
+        if leaf_key(leaf) not in state.nodes and each.claim.key not in known
+    }
+
+
+def amended(
+    project: Project, survey: Survey, planned: Sequence[Node], unknown: Mapping[LeafId, Marked]
+) -> State:
+    """The state with these claims in it, no pending operation of ours, and a marker that says "unfinished".
+
+    Only a run that ends in order deletes that marker. `planned` gives the claims that are still wanted
+    their place in the tree, and so their order of removal.
+    """
+    state = survey.state
+    fleet = next((key for key in state.nodes if key.type == stored.FLEET), None) or fleet_key(
+        escape(survey.environment.fleet.name)
+    )
+    found = {leaf_key(leaf): marked for leaf, marked in unknown.items()}
+    owners = {leaf.owner for leaf in unknown}
+    nodes = [Node(key=fleet, parent=None, owner=None)]
+    nodes += [
+        replace(node, parent=fleet if node.parent and node.parent.type == stored.FLEET else node.parent)
+        for node in planned
+        if node.owner in owners and (node.key in found or not node.key.is_leaf)
+    ]
+    placed = {node.key for node in nodes}
+    nodes += _unwanted(
+        survey, fleet, sorted((leaf for leaf in unknown if leaf_key(leaf) not in placed), key=_rank)
+    )
+    unfinished = marker_inputs(FLEET_OWNER, Terms(role="unfinished"))
+    nodes.append(Node(key=marker_key(fleet, "unfinished"), parent=fleet, owner=None, inputs=unfinished))
+    writer = _Writer(project, state)
+    for node in nodes:
+        marked = found.get(node.key)
+        writer.add(replace(node, inputs=_inputs(survey, node, marked)), _outputs(marked) if marked else {})
+    pending = state.deployment.get("pending_operations") or ()
+    others = [each for each in pending if not each["resource"]["type"].startswith(f"{stored.PACKAGE}:")]
+    deployment = state.deployment | {"resources": writer.resources, "pending_operations": others}
+    return State({"version": 3} | state.exported | {"deployment": deployment})
+
+
+def replace_state(project: Project, old: State, new: State) -> None:
+    if State.export(project.root, project.stack).exported != old.exported:
+        raise Refused("another run has changed the stack meanwhile. Run again.")
+    pulumi(project.root, project.stack, "stack", "import", stdin=json.dumps(new.exported))
+
+
+def _rank(leaf: LeafId) -> tuple[bool, Owner, bool, int]:
+    return bool(leaf.owner.cluster), leaf.owner, leaf.target != "definition", stage_of(leaf.ref)
+
+
+def _unwanted(survey: Survey, fleet: Key, leaves: Sequence[LeafId]) -> Iterator[Node]:
+    """Claims that no document explains, ordered by kind alone, and removed before any provider."""
+    provider_ends = [
+        key
+        for key, each in survey.state.nodes.items()
+        if key.type == stored.MARKER and each.node.owner and not each.node.owner.cluster
+    ]
+    for owner, owned in groupby(leaves, lambda leaf: leaf.owner):
+        component = owner_key(owner)
+        yield Node(key=component, parent=fleet, owner=owner)
+        after: tuple[Key, ...] = ()
+        for rank, members in groupby(owned, _rank):
+            parent = profile_key(owner.name, _RECOVERED) if owner.cluster and rank[2] else component
+            gate = marker_key(parent, f"recovered-{uuid.uuid4().hex[:8]}")
+            after += tuple(provider_ends) if not rank[2] else ()
+            stage = [Node(key=leaf_key(leaf), parent=parent, owner=owner, after=(gate,)) for leaf in members]
+            yield Node(key=parent, parent=component, owner=owner)
+            yield Node(key=gate, parent=parent, owner=owner, inputs=marker_inputs(owner), after=after)
+            yield from stage
+            after = tuple(node.key for node in stage)
+        provider_ends += after if not owner.cluster else ()
+
+
+def _inputs(survey: Survey, node: Node, marked: Marked | None) -> Json:
+    """Only enough to remove it. Whatever is still wanted then differs, and is updated."""
+    if marked is None:
+        return {"terms": node.inputs["terms"]} if node.inputs else {}
+    leaf = marked.claim.leaf
+    cluster, management = (survey.sites.addresses.get(site) for site in (leaf.owner.name, MANAGEMENT))
+    base = Terms(
+        cluster=_stored(cluster),
+        management=_stored(management),
+        delete_timeout=survey.environment.fleet.spec.delete_timeout,
+    )
+    terms = Terms.parse(node.inputs["terms"]) if node.inputs else reaching(base, {leaf.target})
+    inputs = {"terms": replace(terms, spare=sorted({*terms.spare, *marked.claim.spare})).text()}
+    if leaf.is_release:
+        return inputs | {"release": to_json({"name": leaf.ref.name, "namespace": leaf.ref.namespace})}
+    ref = Ref.of(marked.live)
+    manifest = {
+        "apiVersion": marked.live["apiVersion"],
+        "kind": ref.kind,
+        "metadata": {"name": ref.name, "namespace": ref.namespace},
+    }
+    if ref.group_kind == FLUX_RELEASE and (live := survey.sites.connect(leaf.site).get(ref)):
+        manifest["spec"] = {key: value for key, value in live["spec"].items() if key in _FLUX_PLACEMENT}
+    return inputs | {"manifest": to_json(manifest)}
+
+
+def _stored(address: Address | None) -> Json | None:
+    return address.stored() if address else None
+
+
+def _outputs(marked: Marked) -> Json:
+    claim = marked.claim
+    outputs = {"cluster": claim.cluster_uid, "claim": claim.key, "adopted": claim.adopted}
+    outputs["uid"] = "" if claim.leaf.is_release else marked.live["metadata"]["uid"]
+    return {key: value for key, value in outputs.items() if value}
+
+
+class _Writer:
+    """Appends nodes to a state's resources, in the engine's own format."""
+
+    def __init__(self, project: Project, state: State) -> None:
+        self._project = project
+        self.resources = list(state.resources)
+        self._urns = {key: each.resource["urn"] for key, each in state.nodes.items()}
+        fleet = next((urn for key, urn in self._urns.items() if key.type == stored.FLEET), "::")
+        self._above = fleet.split("::")[-2].removesuffix(stored.FLEET)
+        self._stack = self._only(
+            "pulumi:pulumi:Stack", f"{project.name}-{project.stack_name}", {"custom": False}
+        )["urn"]
+        provider = self._only(
+            f"pulumi:providers:{stored.PACKAGE}", "default", {"custom": True, "id": str(uuid.uuid4())}
+        )
+        self._provider = f"{provider['urn']}::{provider['id']}"
+
+    def _only(self, type_: str, name: str, fields: Json) -> Json:
+        if not any(each["type"] == type_ for each in self.resources):
+            urn = Key(type_, name).urn(self._project.name, self._project.stack_name)
+            self.resources.append({"urn": urn, "type": type_} | fields)
+        return next(each for each in self.resources if each["type"] == type_)
+
+    def add(self, node: Node, outputs: Json) -> None:
+        if node.key in self._urns:
+            return
+        self._urns[node.key] = urn = node.key.urn(self._project.name, self._project.stack_name, self._above)
+        resource = {
+            "urn": urn,
+            "type": node.key.type,
+            "custom": node.key.is_custom,
+            "parent": self._urns[node.parent] if node.parent else self._stack,
+            "dependencies": [self._urns[key] for key in node.after if key in self._urns],
+        }
+        custom = {
+            "id": stored.RESOURCE_ID,
+            "provider": self._provider,
+            "inputs": node.inputs,
+            "outputs": outputs,
+        }
+        self.resources.append(resource | (custom if node.key.is_custom else {}))

@@ -1,0 +1,112 @@
+"""The life of a Marker resource. Most only order other resources; some wait or refuse."""
+
+import json
+from functools import partial
+
+from fleettree.errors import FleetError, Refused, some
+from fleettree.kube.api import Api
+from fleettree.kube.errors import ApiError, BadAddress, Unreachable
+from fleettree.kube.readiness import has_readiness
+from fleettree.kube.records import records_of
+from fleettree.kube.waiting import Deadline, wait_for
+from fleettree.model.base import Json
+from fleettree.model.kinds import JOB, RELEASE, SERVICE, Ref
+from fleettree.ownership.leaves import MANAGEMENT
+from fleettree.plugin.manifests import obstacle
+from fleettree.plugin.run import protected
+from fleettree.plugin.step import Step, Unfinished
+
+
+def ensure(step: Step, _old_inputs: Json) -> Json:
+    if reason := step.inputs.get("refuse"):
+        raise Refused(reason)
+    deadline = Deadline(step.terms.timeout)
+    if step.terms.role == "control-plane" and step.terms.wait:
+        wait_for(deadline, partial(_why_silent, step))
+        return {"cluster": step.connect(step.owner.name).uid}
+    try:
+        for awaited in json.loads(step.inputs.get("awaits", "[]")):
+            _await(step, awaited, deadline)
+    except FleetError as error:
+        # In state with its error, so that the next run waits again even if nothing has changed.
+        raise Unfinished(error, {}) from None
+    return {}
+
+
+def _why_silent(step: Step) -> str | None:
+    try:
+        step.connect(step.owner.name, step.outputs.get("cluster", ""), again=True)
+    except BadAddress:
+        raise
+    except (Unreachable, ApiError) as error:
+        return f"the control plane of {step.owner} does not answer: {error}"
+    return None
+
+
+def _await(step: Step, awaited: Json, deadline: Deadline) -> None:
+    api = step.connect(step.owner.name if awaited["target"] == "cluster" else MANAGEMENT)
+    if "jsonPath" in awaited:
+        wait_for(deadline, partial(_why_unhealthy, api, awaited))
+        return
+    manifests = [awaited["object"]]
+    if (ref := Ref.of(manifests[0])).group_kind == RELEASE:
+        listed = (each for record in records_of(api, ref)[-1:] for each in record.objects)
+        skipped = () if awaited.get("jobs") else (JOB,)
+        manifests = [
+            each for each in listed if has_readiness(Ref.of(each)) and Ref.of(each).group_kind not in skipped
+        ]
+    for manifest in manifests:
+        wait_for(deadline, partial(obstacle, api, manifest))
+
+
+def _why_unhealthy(api: Api, check: Json) -> str | None:
+    import jsonpath  # slow to import, and few fleets have health checks
+
+    ref = Ref(
+        check["apiVersion"].rpartition("/")[0], check["kind"], check.get("namespace", ""), check["name"]
+    )
+    if (live := api.get(ref, check["apiVersion"])) is None:
+        return f"the health check finds no {ref} on {api.name}"
+    found = jsonpath.findall(check["jsonPath"], live)
+    # YAML reads a condition's True as a boolean.
+    if found and all(str(each) == str(check.get("equals", each)) for each in found):
+        return None
+    wanted = f", not {check['equals']!r}" if "equals" in check else ""
+    shown = "another value" if found and ref.kind == "Secret" else some(map(repr, found)) or "nothing"
+    return f"the health check {check['jsonPath']} of {ref} on {api.name} finds {shown}{wanted}"
+
+
+def read(step: Step) -> tuple[Json, Json] | None:
+    return step.outputs, {}
+
+
+def delete(step: Step) -> None:
+    run, role = step.run, step.terms.role
+    if role == "protect" and run.retired(step.owner):
+        raise protected(step.owner)
+    if role == "unfinished" and not run.switches.supervised:
+        raise Refused(
+            "an earlier `fleettree` run was cut short, so the state may not know all that the fleet has. "
+            "Run `fleettree up` or `fleettree destroy` once: they recover it from the clusters."
+        )
+    if role == "unfinished" and run.switches.unsearched:
+        raise Refused(f"recovery is not complete, and the next run tries again: {run.switches.unsearched}")
+    if role == "control-plane" and run.retired(step.owner) and not run.switches.detaches(step.owner):
+        _name_load_balancers(step)
+
+
+def _name_load_balancers(step: Step) -> None:
+    """They outlive their cluster in the cloud, and can keep its network from being deleted."""
+    name = step.owner.name
+    if name in step.run.switches.gone or name in step.run.silent:
+        return
+    try:
+        services = step.connect(name, step.outputs.get("cluster", "")).list_kind(SERVICE, whole=True)
+    except FleetError as error:
+        if step.outputs:
+            step.warn(f"{name} could not be asked for LoadBalancer Services: {error}")
+        return
+    if left := [str(Ref.of(each)) for each in services if each["spec"].get("type") == "LoadBalancer"]:
+        step.warn(
+            f"{name} still has {some(left, 20)}, of type LoadBalancer. Their load balancers may outlive it."
+        )

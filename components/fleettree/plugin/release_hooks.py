@@ -1,0 +1,95 @@
+"""A chart's hooks: whose their objects are, and running those for deletion."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from fleettree.errors import Refused
+from fleettree.kube.api import Api
+from fleettree.kube.charts import HOOK
+from fleettree.kube.errors import HelmError
+from fleettree.kube.helm import run_helm
+from fleettree.kube.records import objects_in_chart_output, packed, record_name, records_of
+from fleettree.kube.waiting import Deadline
+from fleettree.model.base import Json
+from fleettree.model.kinds import Ref
+from fleettree.ownership.marks import writers_of
+from fleettree.plugin.release_history import History
+from fleettree.plugin.switches import SKIP_HOOKS
+
+
+def is_hook_of(history: History, live: Json) -> bool:
+    """Helm does not mark a hook's object, so: the release lists it, Helm wrote it, and not before the release."""
+    if not (history.records and Ref.of(live).key in history.hooks()):
+        return False
+    first_deployed = history.records[-1].release["info"].get("first_deployed", "")
+    written_by_helm = any("helm" in writer.lower() for writer in writers_of(live, HOOK))
+    return written_by_helm and not _clearly_before(live["metadata"]["creationTimestamp"], first_deployed)
+
+
+def _clearly_before(server_time: str, client_time: str) -> bool:
+    skew = timedelta(minutes=5)
+    return bool(client_time) and datetime.fromisoformat(server_time) + skew < datetime.fromisoformat(
+        client_time
+    )
+
+
+def refuse_hook_collisions(history: History, hooks: Iterable[Json]) -> None:
+    """Helm deletes whatever has a hook's name before it runs the hook."""
+    for hook in hooks:
+        live = history.api.get(Ref.of(hook), hook["apiVersion"])
+        if live and not is_hook_of(history, live):
+            raise Refused(
+                f"a hook of {history.ref} would replace {Ref.of(live)} on {history.api.name}, which that release "
+                f"did not make. Remove or rename that object, or go without hooks: `hooks: false`, or "
+                f"{SKIP_HOOKS}={history.ref.name} for a removal."
+            )
+
+
+def run_hooks(history: History, event: str, deadline: Deadline) -> None:
+    """Has Helm uninstall a scratch release that holds only these hooks, so that it deletes nothing else."""
+    api, ref = history.api, history.ref
+    source = history.deployed or history.records[-1]
+    hooks: list[Json] = [
+        hook | {"events": [event]} for hook in source.hooks if event in hook.get("events", ())
+    ]
+    if not hooks:
+        return
+    refuse_hook_collisions(
+        history, (o for h in hooks for o in objects_in_chart_output(h["manifest"], ref.namespace))
+    )
+    name = scratch_release(ref).name
+    discard_scratch(api, ref)
+    info = source.release["info"] | {"status": "deployed"}
+    release = source.release | {"name": name, "version": 1, "manifest": "", "hooks": hooks, "info": info}
+    labels = {"owner": "helm", "name": name, "status": "deployed", "version": "1"}
+    metadata = {"name": record_name(name, 1), "namespace": ref.namespace, "labels": labels}
+    api.create(
+        {
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": "helm.sh/release.v1",
+            "metadata": metadata,
+            "data": packed(release),
+        }
+    )
+    limit = max(deadline.remaining, 1)
+    arguments = ["uninstall", f"--namespace={ref.namespace}", f"--timeout={limit:.0f}s", "--", name]
+    try:
+        run_helm(arguments, kubeconfig=api.transport.kubeconfig, seconds=limit + 10, waits=True)
+    except HelmError as error:
+        raise HelmError(
+            f"the {event} hook {', '.join(hook['name'] for hook in hooks)} of {ref} on {api.name} failed: {error}. "
+            f"To remove the release without its hooks, set {SKIP_HOOKS}={ref.name}."
+        ) from None
+    finally:
+        discard_scratch(api, ref)
+
+
+def scratch_release(ref: Ref) -> Ref:
+    return Ref.release(ref.namespace, f"fleettree-hooks-{hashlib.sha256(ref.name.encode()).hexdigest()[:16]}")
+
+
+def discard_scratch(api: Api, ref: Ref) -> None:
+    for record in records_of(api, scratch_release(ref)):
+        api.delete(record.secret)

@@ -1,0 +1,204 @@
+"""`pulumi-resource-fleettree`: one process, serving the whole fleet over gRPC on loopback."""
+
+import json
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import grpc
+from google.protobuf import any_pb2, empty_pb2, json_format, struct_pb2
+from pulumi.runtime import proto
+from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc, status_pb2
+
+from fleettree.errors import FleetError
+from fleettree.kube import waiting
+from fleettree.kube.helm import stop_helm
+from fleettree.model.base import Json
+from fleettree.plugin import lifecycle, stored
+from fleettree.plugin.intent import Intent
+from fleettree.plugin.redaction import redacted
+from fleettree.plugin.run import Run
+from fleettree.plugin.step import Step, Unfinished
+from fleettree.plugin.switches import Switches
+
+_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+_LARGEST_MESSAGE = 400 * 2**20
+_WORKERS = 1024  # most of them only wait
+
+
+class Plugin(provider_pb2_grpc.ResourceProviderServicer):
+    def __init__(self, engine_address: str) -> None:
+        self._engine = engine_pb2_grpc.EngineStub(grpc.insecure_channel(engine_address))
+        self._run: Run | None = None
+        self._starting = threading.Lock()
+
+    def GetPluginInfo(self, request: Any, context: Any) -> Any:
+        return proto.PluginInfo()
+
+    def Configure(self, request: Any, context: Any) -> Any:
+        return proto.ConfigureResponse(acceptSecrets=True)
+
+    def Cancel(self, request: Any, context: Any) -> Any:
+        waiting.cancelled.set()
+        stop_helm()
+        return empty_pb2.Empty()
+
+    def Invoke(self, request: Any, context: Any) -> Any:
+        arguments = _plain(request.args)
+        self._run_of(arguments["project"], arguments["stack"]).announce(Intent.parse(arguments["intent"]))
+        return proto.InvokeResponse()
+
+    def Check(self, request: Any, context: Any) -> Any:
+        with self._step(request.urn, request.news, None, context) as (_, step):
+            lifecycle.check(step)
+        return proto.CheckResponse(inputs=request.news)
+
+    def Diff(self, request: Any, context: Any) -> Any:
+        with self._step(request.urn, request.news, request.olds, context) as (type_, step):
+            changed = lifecycle.changed_inputs(type_, step, _plain(request.old_inputs))
+        changes = proto.DiffResponse.DIFF_SOME if changed else proto.DiffResponse.DIFF_NONE
+        return proto.DiffResponse(changes=changes, diffs=changed)
+
+    def Create(self, request: Any, context: Any) -> Any:
+        with self._step(request.urn, request.properties, None, context) as (type_, step):
+            return proto.CreateResponse(
+                id=stored.RESOURCE_ID, properties=_struct(lifecycle.ensure(type_, step, {}))
+            )
+
+    def Update(self, request: Any, context: Any) -> Any:
+        with self._step(request.urn, request.news, request.olds, context) as (type_, step):
+            return proto.UpdateResponse(
+                properties=_struct(lifecycle.ensure(type_, step, _plain(request.old_inputs)))
+            )
+
+    def Read(self, request: Any, context: Any) -> Any:
+        with self._step(request.urn, request.inputs, request.properties, context) as (type_, step):
+            found = lifecycle.read(type_, step)
+        if found is None:
+            return proto.ReadResponse()
+        inputs = json_format.MessageToDict(request.inputs)
+        for key, value in found[1].items():
+            inputs[key] = inputs[key] | {"value": value} if isinstance(inputs[key], dict) else value
+        return proto.ReadResponse(id=request.id, properties=_struct(found[0]), inputs=_struct(inputs))
+
+    def Delete(self, request: Any, context: Any) -> Any:
+        with self._step(request.urn, request.old_inputs, request.properties, context) as (type_, step):
+            lifecycle.delete(type_, step)
+        return empty_pb2.Empty()
+
+    def _run_of(self, project: str, stack: str) -> Run:
+        with self._starting:
+            self._run = self._run or Run(Path.cwd(), project, stack, Switches.read())
+            return self._run
+
+    @contextmanager
+    def _step(self, urn: str, inputs: Any, outputs: Any, context: Any) -> Iterator[tuple[str, Step]]:
+        stack, project, types, name = urn.removeprefix("urn:pulumi:").split("::", 3)
+        step = None
+        try:
+            step = Step(
+                run=self._run_of(project, stack),
+                name=name,
+                inputs=_plain(inputs),
+                outputs=_plain(outputs) if outputs else {},
+                warn=lambda text: self._engine.Log(
+                    proto.LogRequest(severity=proto.WARNING, message=text, urn=urn)
+                ),
+            )
+            yield types.rpartition("$")[2], step
+        except Exception as error:
+            message = (
+                str(error)
+                if isinstance(error, FleetError)
+                else f"a bug in fleettree:\n{traceback.format_exc()}"
+            )
+            message = _without_secrets(message, step, inputs) if step else message
+            if isinstance(error, Unfinished):
+                context.set_trailing_metadata(
+                    [("grpc-status-details-bin", _partial(message, error.outputs, inputs))]
+                )
+            context.abort(grpc.StatusCode.UNKNOWN, message)
+
+
+def _without_secrets(message: str, step: Step, inputs: Any) -> str:
+    if "release" in step.inputs:
+        release = stored.release_in(step.inputs)
+        body = {key: release.get(key) for key in ("values", "credentials", "patches")}
+    elif "manifest" in inputs and not isinstance(inputs["manifest"], str):
+        body = json.loads(step.inputs["manifest"])
+    else:
+        return message
+    ref = step.leaf.ref
+    return redacted(
+        message, body, {ref.kind, ref.namespace, ref.name, step.owner.name, str(body.get("apiVersion"))}
+    )
+
+
+def _partial(message: str, outputs: Json, inputs: Any) -> bytes:
+    """Tells the engine to keep the resource in state, and to update it next time."""
+    detail = any_pb2.Any()
+    detail.Pack(
+        proto.ErrorResourceInitFailed(
+            id=stored.RESOURCE_ID, properties=_struct(outputs), reasons=[message], inputs=inputs
+        )
+    )
+    return bytes(
+        status_pb2.Status(
+            code=grpc.StatusCode.UNKNOWN.value[0], message=message, details=[detail]
+        ).SerializeToString()
+    )
+
+
+def _plain(properties: Any) -> Json:
+    def known(value: Any) -> Any:
+        return (
+            {k: known(each) for k, each in value.items() if each != _UNKNOWN}
+            if isinstance(value, dict)
+            else value
+        )
+
+    return dict(known(stored.revealed(json_format.MessageToDict(properties))))
+
+
+def _struct(values: Json) -> Any:
+    struct = struct_pb2.Struct()
+    struct.update(values)
+    return struct
+
+
+def _outlive_nobody() -> None:
+    """A plugin whose engine was killed must not go on writing beside the next run."""
+    parent = os.getppid()
+    with suppress(KeyboardInterrupt):
+        while os.getppid() == parent:
+            time.sleep(0.1)
+    stop_helm()
+    os._exit(0)
+
+
+def main() -> None:
+    addresses = [each for each in sys.argv[1:] if not each.startswith("-") and ":" in each]
+    if not addresses:
+        sys.exit("This is fleettree's resource plugin. Pulumi starts it; you do not have to.")
+    options = [
+        ("grpc.max_receive_message_length", _LARGEST_MESSAGE),
+        ("grpc.server.max_pending_requests", 2**20),
+        ("grpc.server.max_pending_requests_hard_limit", 2**20),
+    ]
+    server = grpc.server(ThreadPoolExecutor(_WORKERS), options=options)
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Plugin(addresses[-1]), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    print(port, flush=True)
+    _outlive_nobody()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,221 @@
+"""The tree of a Plan, and the edges that order it.
+
+Edges join leaves and markers, never components, and grow in step with the leaves. None crosses from one
+cluster to another, since a targeted destroy follows them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+
+from fleettree.model.base import Json
+from fleettree.model.kinds import CRD, NAMESPACE, Ref, served_kind
+from fleettree.ownership.leaves import LeafId, Owner, escape
+from fleettree.planning.plan import ClusterPlan, Leaf, Part, Plan
+from fleettree.plugin import stored
+from fleettree.plugin.stored import Terms
+from fleettree.tree.inputs import base_terms, leaf_inputs, marker_inputs, reaching, readiness_inputs
+from fleettree.tree.nodes import Key, Node, fleet_key, leaf_key, marker_key, owner_key
+
+FLEET_OWNER = Owner("family", "(fleet)")
+
+
+def nodes_of(plan: Plan) -> list[Node]:
+    """Each after its parent and all that it depends on."""
+    fleet = fleet_key(escape(plan.environment.fleet.name))
+    terms = Terms(delivery=plan.environment.fleet.spec.delivery)
+    nodes = [
+        Node(key=fleet, parent=None, owner=None),
+        Node(
+            key=marker_key(fleet, "start"), parent=fleet, owner=None, inputs=marker_inputs(FLEET_OWNER, terms)
+        ),
+        *_provider_nodes(plan, fleet),
+    ]
+    earlier = {
+        (cluster, profile): keys
+        for profile, waves in plan.waves.items()
+        for before, wave in pairwise(waves)
+        for keys in [tuple(_end(profile_key(each, profile)) for each in before)]
+        for cluster in wave
+    }
+    for cluster in plan.clusters.values():
+        nodes += _cluster_nodes(plan, cluster, fleet, earlier)
+    return nodes
+
+
+def profile_key(cluster: str, profile: str) -> Key:
+    return owner_key(Owner("cluster", cluster)).child(stored.PROFILE, f"{cluster}/{escape(profile)}")
+
+
+def control_plane_key(cluster: str) -> Key:
+    return marker_key(owner_key(Owner("cluster", cluster)), "control-plane")
+
+
+def _end(component: Key) -> Key:
+    return marker_key(component, "ready")
+
+
+def _provider_ends(names: Iterable[str]) -> list[Key]:
+    return [_end(owner_key(Owner("provider", name))) for name in names]
+
+
+def _provider_nodes(plan: Plan, fleet: Key) -> Iterator[Node]:
+    base, placed = base_terms(plan.environment, None), set()
+    for name, provider in plan.providers.items():
+        family = plan.families.get(plan.environment.providers[name].family)
+        if family and family.name not in placed:
+            placed.add(family.name)
+            yield from _Branch(owner_key(family.owner), family.owner, fleet).holding(
+                family, base, _provider_ends(family.after)
+            )
+        after = _provider_ends(provider.after) + ([_end(owner_key(family.owner))] if family else [])
+        yield from _Branch(owner_key(provider.owner), provider.owner, fleet).holding(provider, base, after)
+
+
+def _cluster_nodes(
+    plan: Plan, cluster: ClusterPlan, fleet: Key, earlier: Mapping[tuple[str, str], tuple[Key, ...]]
+) -> list[Node]:
+    name, spec = cluster.document.name, cluster.document.spec
+    owner, base = Owner("cluster", name), base_terms(plan.environment, cluster)
+    trunk = _Branch(owner_key(owner), owner, fleet)
+    # It names the addresses so that the plugin learns today's before anything is deleted.
+    entry = trunk.marker("start", _provider_ends(spec.providers), marker_inputs(owner, base))
+    if cluster.definition:
+        entry = trunk.stages(cluster.definition, base, entry)
+        if spec.connection:
+            used = any(
+                part.awaits_cluster or any(leaf.id.site == name for leaf in part.leaves)
+                for part in cluster.profiles
+            )
+            terms = replace(
+                reaching(base, {"cluster"}), role="control-plane", timeout=spec.timeout, wait=used
+            )
+            entry = trunk.marker("control-plane", [entry], marker_inputs(owner, terms))
+    borrowed = _borrowed_containers(cluster.profiles)
+    # These wait for no other profile, which may be the one that needs them.
+    early = {container for containers in borrowed.values() for container in containers}
+    branches = {
+        part.name: _Branch(profile_key(name, part.name), owner, trunk.key) for part in cluster.profiles
+    }
+    for part in cluster.profiles:
+        branch = branches[part.name]
+        start = branch.marker("start", [entry])
+        branch.leaves(part, base, [leaf for leaf in part.leaves if leaf.id in early], start)
+        trunk.nodes += branch.taken()
+    for part in cluster.profiles:
+        branch = branches[part.name]
+        gate = marker_key(branch.key, "start")
+        if part.after or (name, part.name) in earlier:
+            after = [gate, *(_end(profile_key(name, each)) for each in part.after)]
+            gate = branch.marker("turn", after, earlier_wave=earlier.get((name, part.name), ()))
+        branch.stages(part, base, gate, borrowed)
+        trunk.nodes += branch.taken()
+    if spec.protect:
+        # It depends on all of the cluster, so it is deleted first, and its refusal keeps the rest.
+        ends = [entry, *(_end(branch.key) for branch in branches.values())]
+        trunk.marker("protect", ends, marker_inputs(owner, Terms(role="protect")))
+    return trunk.nodes
+
+
+def _borrowed_containers(profiles: Sequence[Part]) -> dict[LeafId, list[LeafId]]:
+    """For each leaf, the Namespace and CRD that it needs from another of the cluster's profiles."""
+    suppliers: dict[tuple[str, object], tuple[str, LeafId]] = {}
+    for part in profiles:
+        for leaf in part.leaves:
+            if leaf.id.ref.group_kind in (NAMESPACE, CRD):
+                holds = served_kind(leaf.body) if leaf.id.ref.group_kind == CRD else leaf.id.ref.name
+                suppliers[leaf.id.target, holds] = part.name, leaf.id
+
+    def needs(part: Part, ref: Ref, target: str) -> list[LeafId]:
+        found = (suppliers.get((target, each)) for each in (ref.namespace, ref.group_kind))
+        return [each[1] for each in found if each and each[0] != part.name]
+
+    return {
+        leaf.id: needed
+        for part in profiles
+        for leaf in part.leaves
+        if (needed := needs(part, leaf.id.ref, leaf.id.target))
+    }
+
+
+class _Branch:
+    """One component, and the children that are added to it."""
+
+    def __init__(self, key: Key, owner: Owner, parent: Key) -> None:
+        self.key, self._owner = key, owner
+        self.nodes = [Node(key=key, parent=parent, owner=owner)]
+        self._placed: set[LeafId] = set()
+
+    def taken(self) -> list[Node]:
+        nodes, self.nodes = self.nodes, []
+        return nodes
+
+    def holding(self, part: Part, base: Terms, after: list[Key]) -> list[Node]:
+        self.stages(part, base, self.marker("start", after, marker_inputs(self._owner, base)))
+        return self.nodes
+
+    def marker(
+        self,
+        name: str,
+        after: Iterable[Key],
+        inputs: Json | None = None,
+        *,
+        earlier_wave: tuple[Key, ...] = (),
+        awaits_cluster: bool = False,
+    ) -> Key:
+        key = marker_key(self.key, name)
+        self.nodes.append(
+            Node(
+                key=key,
+                parent=self.key,
+                owner=self._owner,
+                inputs=inputs or marker_inputs(self._owner),
+                after=tuple(after),
+                earlier_wave=earlier_wave,
+                awaits_cluster=awaits_cluster,
+            )
+        )
+        return key
+
+    def leaves(
+        self,
+        part: Part,
+        base: Terms,
+        leaves: Iterable[Leaf],
+        gate: Key,
+        borrowed: Mapping[LeafId, list[LeafId]] | None = None,
+    ) -> None:
+        needed = {each for leaf in part.leaves for each in leaf.needs}
+        for leaf in leaves:
+            if leaf.id in self._placed:
+                continue
+            self._placed.add(leaf.id)
+            others = (
+                *(each for each in leaf.needs if each in self._placed),
+                *(borrowed or {}).get(leaf.id, ()),
+            )
+            self.nodes.append(
+                Node(
+                    key=leaf_key(leaf.id),
+                    parent=self.key,
+                    owner=self._owner,
+                    inputs=leaf_inputs(leaf, part, base, needed=leaf.id in needed),
+                    after=(gate, *map(leaf_key, others)),
+                    awaits_cluster=part.awaits_cluster,
+                )
+            )
+
+    def stages(
+        self, part: Part, base: Terms, gate: Key, borrowed: Mapping[LeafId, list[LeafId]] | None = None
+    ) -> Key:
+        """The part's leaves, stage by stage, with a marker between stages. Returns the one at the end."""
+        after = [gate]
+        for stage, members in groupby(
+            sorted(part.leaves, key=lambda leaf: leaf.stage), lambda leaf: leaf.stage
+        ):
+            if len(after) > 1:
+                gate = self.marker(f"before-{stage.name.lower().replace('_', '-')}", after)
+            leaves = list(members)
+            self.leaves(part, base, leaves, gate, borrowed)
+            after = [gate, *(leaf_key(leaf.id) for leaf in leaves)]
+        return self.marker("ready", after, readiness_inputs(part, base), awaits_cluster=part.awaits_cluster)

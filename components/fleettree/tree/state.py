@@ -1,0 +1,141 @@
+"""The stack's state, as `pulumi stack export` gives it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from fleettree.kube.address import Address
+from fleettree.model.base import Json
+from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
+from fleettree.ownership.marks import Spare
+from fleettree.planning.removals import Held
+from fleettree.plugin import stored
+from fleettree.plugin.stored import Secret, Terms
+from fleettree.tree.nodes import Key, Node, owner_named_by
+from fleettree.tree.pulumi_cli import pulumi
+
+
+@dataclass(frozen=True)
+class Stored:
+    node: Node
+    resource: Json
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.parse(self.node.inputs.get("terms", "{}"))
+
+    @cached_property
+    def leaf(self) -> LeafId:
+        return LeafId.parse(self.node.key.name)
+
+    @property
+    def outputs(self) -> Json:
+        return self.resource.get("outputs") or {}
+
+    @property
+    def settled(self) -> bool:
+        return not (
+            self.resource.get("initErrors") or self.resource.get("delete") or self.outputs.get("drift")
+        )
+
+
+class State:
+    def __init__(self, exported: Json | None = None) -> None:
+        self.exported = exported or {}
+        self.deployment: Json = self.exported.get("deployment") or {}
+        self.resources: list[Json] = self.deployment.get("resources") or []
+        self.nodes: dict[Key, Stored] = {}
+        for resource in self.resources:
+            if resource["type"].startswith(f"{stored.PACKAGE}:") and (key := key_of(resource["urn"])):
+                self.nodes[key] = Stored(self._node(key, resource), resource)
+
+    @classmethod
+    def export(cls, root: Path, stack: str) -> Self:
+        return cls(json.loads(pulumi(root, stack, "stack", "export", "--show-secrets")))
+
+    def _node(self, key: Key, resource: Json) -> Node:
+        parent = key_of(resource.get("parent", ""))
+        above = self.nodes.get(parent) if parent else None
+        return Node(
+            key=key,
+            parent=parent,
+            owner=owner_named_by(key) or (above.node.owner if above else None),
+            inputs=_with_secrets(resource.get("inputs") or {}),
+            after=tuple(found for urn in resource.get("dependencies") or () if (found := key_of(urn))),
+        )
+
+    @cached_property
+    def leaves(self) -> list[Stored]:
+        return [each for key, each in self.nodes.items() if key.is_leaf]
+
+    @cached_property
+    def owners(self) -> set[Owner]:
+        return {each.node.owner for each in self.nodes.values() if each.node.owner}
+
+    def markers(self, role: stored.Role) -> list[Stored]:
+        return [
+            each for key, each in self.nodes.items() if key.type == stored.MARKER and each.terms.role == role
+        ]
+
+    @cached_property
+    def pins(self) -> dict[str, str]:
+        """The kube-system UID of each site that has been written to."""
+        waited = {
+            each.terms.owner: each.outputs["cluster"]
+            for each in self.markers("control-plane")
+            if each.outputs
+        }
+        return waited | {
+            each.leaf.site: each.outputs["cluster"] for each in self.leaves if "cluster" in each.outputs
+        }
+
+    @cached_property
+    def addresses(self) -> dict[str, Address]:
+        found = {}
+        for each in self.leaves:
+            handed = stored.revealed(each.node.inputs.get("kubeconfigs", {}))
+            if each.terms.cluster is not None:
+                found[each.leaf.owner.name] = Address(**each.terms.cluster, text=handed.get("cluster"))
+            if each.terms.management is not None:
+                found[MANAGEMENT] = Address(**each.terms.management, text=handed.get("management"))
+        return found
+
+    def held(self) -> Iterator[Held]:
+        for each in self.leaves:
+            manifest = stored.revealed(each.node.inputs.get("manifest"))
+            yield Held(
+                id=each.leaf,
+                part=each.terms.part_name,
+                spare=frozenset(map(Spare, each.terms.spare)),
+                manifest=json.loads(manifest) if manifest else None,
+            )
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a run ended without recording all that it did."""
+        pending = self.deployment.get("pending_operations") or ()
+        ours = any(each["resource"]["type"].startswith(f"{stored.PACKAGE}:") for each in pending)
+        return ours or bool(self.markers("unfinished"))
+
+    @property
+    def has_other_resources(self) -> bool:
+        """Such as the user's own, which carry no marks."""
+        known = (f"{stored.PACKAGE}:", "pulumi:pulumi:Stack", f"pulumi:providers:{stored.PACKAGE}")
+        return not all(each["type"].startswith(known) for each in self.resources)
+
+
+def key_of(urn: str) -> Key | None:
+    types, _, name = urn.split("::", 2)[-1].partition("::")
+    _, found, below = types.partition(stored.FLEET)
+    return Key(found + below, name) if found else None
+
+
+def _with_secrets(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if value.get(stored.SIGNATURE_KEY) == stored.SECRET_SIGNATURE:
+        return Secret(_with_secrets(json.loads(value["plaintext"])))
+    return {key: _with_secrets(each) for key, each in value.items()}

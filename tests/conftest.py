@@ -1,0 +1,39 @@
+"""One set of control planes for all the tests of a worker, started when the first one asks for it."""
+
+import pytest
+
+from fleettree import programs
+from fleettree.sandbox import Sandbox
+from support.planes import Plane
+from support.projects import FleetProject
+
+
+@pytest.fixture(scope="session")
+def shared_sandbox(tmp_path_factory):
+    programs.install([*programs.RUNTIME, *programs.SANDBOX], print)
+    sandbox = Sandbox(tmp_path_factory.mktemp("sandbox"))
+    try:
+        sandbox.up(["management", "edge-1", "edge-2"])
+        yield sandbox
+    finally:
+        sandbox.down()
+
+
+@pytest.fixture
+def management(shared_sandbox):
+    return Plane(shared_sandbox, "management")
+
+
+@pytest.fixture
+def edge1(shared_sandbox):
+    return Plane(shared_sandbox, "edge-1")
+
+
+@pytest.fixture
+def edge2(shared_sandbox):
+    return Plane(shared_sandbox, "edge-2")
+
+
+@pytest.fixture
+def fleet(shared_sandbox, tmp_path):
+    return FleetProject(tmp_path / "fleet", shared_sandbox.kubeconfig)

@@ -1,0 +1,127 @@
+"""A fleet repository in a temporary folder, driven through the real `pulumi` and `fleettree`."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+
+from fleettree import programs
+from fleettree.model.json_text import to_yaml
+from support.documents import connection, document
+
+REPOSITORY = Path(__file__).parents[2]
+_SECONDS = 240
+
+
+@dataclass
+class Result:
+    code: int
+    stdout: str
+    text: str  # both streams, on one line, as Pulumi wraps its messages
+
+    def __contains__(self, words):
+        return words in self.text
+
+
+class FleetProject:
+    """Its `name` is unique, so tests that share control planes put it in their objects' names."""
+
+    def __init__(self, root, kubeconfig):
+        self.root, self.name = root, f"t{uuid.uuid4().hex[:7]}"
+        (root / "state").mkdir(parents=True)
+        (root / "tmp").mkdir()
+        shutil.copytree(REPOSITORY / "plugins", root / "plugins")
+        shutil.copy(REPOSITORY / "__main__.py", root)
+        shutil.copy(kubeconfig, root / "kubeconfig")
+        settings = (REPOSITORY / "Pulumi.yaml").read_text()
+        self.file("Pulumi.yaml", settings.replace("name: fleettree", f"name: {self.name}", 1))
+        path = [Path(sys.executable).parent, programs.find("pulumi").parent, os.environ["PATH"]]
+        self.variables = programs.child_environment() | {
+            "PATH": os.pathsep.join(map(str, path)),
+            "TMPDIR": str(root / "tmp"),
+            "PULUMI_HOME": str(root / "pulumi-home"),
+            "PULUMI_BACKEND_URL": f"file://{root / 'state'}",
+            "PULUMI_CONFIG_PASSPHRASE": "for tests",
+            "PULUMI_PYTHON_CMD": sys.executable,
+            "PULUMI_SKIP_UPDATE_CHECK": "true",
+        }
+        self.pulumi("stack", "init", "dev")
+
+    def file(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_text(text)
+        return path
+
+    def write(self, *documents, **fleet):
+        """Replaces the environment's documents."""
+        spec = {"management": connection("management"), "deleteTimeout": "1m"} | fleet
+        everything = [document("Fleet", "dev", **spec), *documents]
+        self.file("stacks/dev/fleet.yaml", "---\n".join(map(to_yaml, everything)))
+
+    def chart(self, name, *objects, crds=(), values=None):
+        """Replaces a local chart. An object may be a template's text."""
+        folder = f"charts/{name}"
+        shutil.rmtree(self.root / folder, ignore_errors=True)
+        self.file(f"{folder}/Chart.yaml", to_yaml({"apiVersion": "v2", "name": name, "version": "0.1.0"}))
+        self.file(f"{folder}/values.yaml", to_yaml(values or {}))
+        for directory, contents in (("templates", objects), ("crds", crds)):
+            for index, each in enumerate(contents):
+                self.file(
+                    f"{folder}/{directory}/{index}.yaml", each if isinstance(each, str) else to_yaml(each)
+                )
+        return folder
+
+    def start(self, *command, **variables):
+        pipe = subprocess.PIPE
+        environment = self.variables | variables
+        return subprocess.Popen(
+            command,
+            cwd=self.root,
+            env=environment,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,
+        )
+
+    def run(self, *command, code=0, **variables):
+        """`code` is the exit code to expect: None for any, "failure" for any but 0."""
+        process = self.start(*command, **variables)
+        stdout, stderr = process.communicate(timeout=_SECONDS)
+        shown = f"{' '.join(command)} gave {process.returncode}:\n{stdout}\n{stderr}"
+        assert "Traceback" not in shown and "a bug in fleettree" not in shown, shown
+        assert process.returncode != 0 if code == "failure" else code in (None, process.returncode), shown
+        return Result(process.returncode, stdout, " ".join(f"{stdout} {stderr}".split()))
+
+    def pulumi(self, *arguments, **options):
+        return self.run("pulumi", *arguments, "--non-interactive", **options)
+
+    def cli(self, *arguments, **options):
+        return self.run("fleettree", *arguments, **options)
+
+    def up(self, *arguments, **options):
+        return self.pulumi("up", "--yes", "--skip-preview", *arguments, **options)
+
+    def destroy(self, *arguments, **options):
+        return self.pulumi("destroy", "--yes", "--skip-preview", *arguments, **options)
+
+    def retire(self, cluster, *arguments, **options):
+        urn = self.cli("urn", cluster).stdout.strip()
+        return self.destroy("--target", urn, "--target-dependents", *arguments, **options)
+
+    def resources(self):
+        """Loading the state also checks its integrity."""
+        deployment = json.loads(self.pulumi("stack", "export").stdout)["deployment"]
+        return (deployment or {}).get("resources") or []
+
+    def leaves(self):
+        urns = (each["urn"] for each in self.resources() if each["type"].endswith((":Manifest", ":Release")))
+        return sorted(urn.split("::")[-1] for urn in urns)
+
+    def lose_state(self):
+        shutil.rmtree(self.root / "state" / ".pulumi")
