@@ -1,4 +1,4 @@
-"""A user's shell outside the checkout. INSTALL_FROM names another source than a fresh wheel, such as a Git URL."""
+"""A shell outside the checkout. INSTALL_FROM names a source other than a fresh wheel, such as a Git URL."""
 
 import os
 import re

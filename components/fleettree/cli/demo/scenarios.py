@@ -35,6 +35,7 @@ def objects_on_the_management_cluster(story: Story) -> Verdict:
     own = _orchestrator("edge-1")
     added = before.uids("edge-1").keys() - story.start.uids("edge-1").keys()
     others = [key for key in before.metadata if key not in {*own, *added}]
+    renewed = all(end.uid(key) not in (None, before.uid(key)) for key in own)
     return Verdict(
         "A cluster's objects on the management cluster",
         "Sveltos left them behind, and a new cluster of the same name met the old objects.",
@@ -44,9 +45,7 @@ def objects_on_the_management_cluster(story: Story) -> Verdict:
             ),
             f"So did the {len(added)} objects put on edge-1.": bool(added) and after.has_lost(before, *added),
             f"The other {len(others)} objects kept their UIDs.": after.still_has(before, *others),
-            f"The name was free at once: the Deployment was {before.short(own[0])}, and is {end.short(own[0])}.": all(
-                end.uid(key) not in (None, before.uid(key)) for key in own
-            ),
+            f"The name is reusable: Deployment {before.short(own[0])}, now {end.short(own[0])}.": renewed,
         },
     )
 
@@ -55,6 +54,7 @@ def late_member(story: Story) -> Verdict:
     late, *others = (Key(name, "ClusterRole", "app-reader") for name in ("edge-3", "edge-2", MANAGEMENT))
     warning = _quote(story.filled, "placement names edge-3, which is not in the fleet yet")
     refusal = _quote(story.refused, r"Clusters edge-2 and edge-3 reach the same cluster")
+    withdrawn = story.end.has_lost(story.joined, late)
     return Verdict(
         "A cluster that joins late, and is taken off the list",
         "KubeFleet seemed to leave a ClusterRole on it. In truth its kubeconfig led to another member.",
@@ -62,9 +62,7 @@ def late_member(story: Story) -> Verdict:
             f"Until it joined, a warning: {warning}": bool(warning) and not story.filled.uid(late),
             f"The wrong context was refused before any write: {refusal}": bool(refusal)
             and not story.refused.writes,
-            f"It got the ClusterRole ({story.joined.short(late)}), and lost it when unlisted.": story.end.has_lost(
-                story.joined, late
-            ),
+            f"It got the ClusterRole ({story.joined.short(late)}), and lost it when unlisted.": withdrawn,
             "edge-2's copy and the hub's own ClusterRole of that name stayed.": story.end.still_has(
                 story.filled, *others
             ),
