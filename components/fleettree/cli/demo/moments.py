@@ -32,14 +32,17 @@ class Key(NamedTuple):
 @dataclass(frozen=True)
 class Moment:
     metadata: dict[Key, Json]
-    writes: list[tuple[str, str]]  # the verb and the object's name, for the run that led here
+    writes: list[str]  # the names of the objects that the run before it wrote to
     output: str  # of that run, on one line
 
     def uid(self, key: Key) -> str | None:
         return self.metadata.get(key, {}).get("uid")
 
-    def uids(self, cluster: str | None = None) -> dict[Key, str]:
-        return {key: each["uid"] for key, each in self.metadata.items() if cluster in (None, key.cluster)}
+    def version(self, key: Key) -> str | None:
+        return self.metadata.get(key, {}).get("resourceVersion")
+
+    def keys_on(self, cluster: str) -> set[Key]:
+        return {key for key in self.metadata if key.cluster == cluster}
 
     def still_has(self, earlier: "Moment", *keys: Key) -> bool:
         return all(
@@ -74,13 +77,13 @@ class Observer:
                     name = "/".join(filter(None, (metadata.get("namespace"), metadata["name"])))
                     yield Key(cluster, live["kind"], name), metadata
 
-    def _new_writes(self) -> Iterator[tuple[str, str]]:
+    def _new_writes(self) -> Iterator[str]:
         for log, start in self._read_up_to.items():
             lines = log.read_bytes().split(b"\n")[:-1]  # the last may be half written
             self._read_up_to[log] = len(lines)
             for event in map(json.loads, lines[start:]):
                 if event["user"]["username"] == ADMIN and event["verb"] not in _READS:
-                    yield event["verb"], event.get("objectRef", {}).get("name", "")
+                    yield event.get("objectRef", {}).get("name", "")
 
 
 def _made_by_kubernetes(live: Json) -> bool:
