@@ -157,7 +157,10 @@ class _Installation:
             wait_for(self._deadline, lambda: obstacle(self._api, crd))
 
     def _upgrade_patiently(self) -> None:
-        take_over, last = False, None
+        # Helm would take a stranger's copy, annotations and all, for the original.
+        listed = (self._api.get(Ref.of(each)) for each in self._history.objects().values())
+        replaced = any(live and not self._is_ours(live) for live in listed)
+        take_over, last = replaced and self._may_take_over(required=False), None
         for _ in self._deadline.ticks():
             try:
                 return self._upgrade(take_over)
@@ -212,7 +215,7 @@ class _Installation:
                 held[key] = {"live": live, "paths": paths}
         return held
 
-    def _may_take_over(self) -> bool:
+    def _may_take_over(self, *, required: bool = True) -> bool:
         """Helm found objects that are not this release's. Raises Refused unless the rules allow taking each."""
         api, run = self._api, self._step.run
         taking = False
@@ -234,11 +237,11 @@ class _Installation:
             elif adopted == "keep":
                 self._claim = replace(self._claim, adopted="keep")
             taking = True
-        if not taking:
+        if required and not taking:
             raise Refused(
                 f"an object of {self._history.ref} on {api.name} is someone else's: its Helm marks are missing"
             )
-        return True
+        return taking
 
     def _claim_container(self, live: Json, adopted: Adopted) -> None:
         def attempt() -> None:
@@ -282,7 +285,7 @@ class _Installation:
         current = self._history.records[-1].objects
         found = {}
         for manifest in current:
-            if live := self._api.get(Ref.of(manifest), manifest["apiVersion"]):
+            if (live := self._api.get(Ref.of(manifest), manifest["apiVersion"])) and self._is_ours(live):
                 found[Ref.of(manifest).key] = manifest, uid_of(live)
                 last = kept_by(live, self._api.uid)
                 if Ref.of(live).group_kind in CONTAINERS:
@@ -293,6 +296,14 @@ class _Installation:
         if sweep:
             Sweep(self._step, self._history, self._claim).all_but(current, self._crds)
         self._objects = found
+
+    def _is_ours(self, live: Json) -> bool:
+        """Being listed in a revision is not enough: a stranger may have replaced the object since."""
+        ref = Ref.of(live)
+        known = self._objects.get(ref.key, (None, None))[1] == uid_of(live)
+        claims = claims_on(live, self._api.uid).values() if ref.group_kind in CONTAINERS else ()
+        shared = any(each.fleet == self._claim.fleet for each in claims)
+        return known or shared or release_named_on(live) == self._history.ref
 
     def _outputs(self) -> Json:
         rows = [

@@ -104,9 +104,10 @@ class Sweep:
         """The record goes last, so that a run that is killed can start again from it."""
         history, deadline = self._history, self._removal.deadline
         hooks = hooks and history.installed and history.ref.name not in self._step.run.switches.skip_hooks
-        if hooks and history.records[-1].status != "uninstalling" and history.hooks():
-            run_hooks(history, "pre-delete", deadline)
-            # A rerun must not repeat them once what they need is gone.
+        if history.installed and history.records[-1].status != "uninstalling":
+            if hooks and history.hooks():
+                run_hooks(history, "pre-delete", deadline)
+            # A rerun must not repeat the hooks once what they need is gone, or take the release for whole.
             history.set_status("uninstalling", "Deletion in progress")
         doomed = self._all_objects()
         self._in_reverse(each for each in doomed if stage_of(Ref.of(each)) is not Stage.CONTAINERS)
