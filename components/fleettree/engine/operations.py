@@ -12,7 +12,7 @@ from fleettree.engine import recovery
 from fleettree.engine.census import take_census
 from fleettree.engine.events import Change, Outcome, Progress, describe_leaf, run_engine
 from fleettree.engine.project import Project
-from fleettree.engine.stack import open_state, stack_secrets
+from fleettree.engine.stack import last_run_failed, open_state, stack_secrets
 from fleettree.errors import FleetError, Problems, describe, some
 from fleettree.model.documents import Fleet, Metadata
 from fleettree.model.environment import Environment
@@ -101,7 +101,8 @@ class Operation:
             return Outcome(unchanged=unchanged, warnings=describe(layout.warnings) + warnings)
         if self.confirm:
             self.confirm(changes if markable and not refresh else self.preview(refresh=refresh).changes)
-        fast = markable and (refresh or differing * len(layout.nodes) >= _FAST_FROM)
+        size = max(len(layout.nodes), len(survey.state.nodes))
+        fast = markable and (refresh or differing * size >= _FAST_FROM)
         return self._run(survey, arguments, warnings, fast=fast)
 
     def destroy(self, clusters: Sequence[str] | None) -> Outcome:
@@ -163,8 +164,13 @@ class Operation:
         return guarded and self._plain_program and not survey.state.has_other_resources
 
     @property
-    def _needs_recovery(self) -> bool:
+    def _state_unreliable(self) -> bool:
         return self._state.cut_short or not self._state.nodes
+
+    @cached_property
+    def _needs_recovery(self) -> bool:
+        """If the plugin dies, the engine records nothing of the writes under way, and the run just fails."""
+        return self._state_unreliable or last_run_failed(self.project)
 
     def _recovered(
         self, survey: Survey, planned: Sequence[Node], *, must_look: bool = False
@@ -176,17 +182,20 @@ class Operation:
         census = take_census(survey, self.project.fleet, expected)
         unknown = recovery.unknown_to(survey.state, census.found)
         used = {leaf.site for leaf in (*expected, *(each.leaf for each in survey.state.leaves))}
+        used |= survey.state.pending_sites
         missed = [why for site, why in census.unreachable.items() if site in used]
         warnings = [f"not searched for this fleet's marks: {why}" for why in census.unseen[:1]]
-        if not (unknown or survey.state.cut_short or (missed and must_look)):
-            return survey, warnings
+        doubted = recovery.in_doubt(survey.state, census)
+        if not (unknown or survey.state.cut_short or (missed and must_look and self._state_unreliable)):
+            redone = replace(survey, state=recovery.to_be_redone(survey.state, doubted))
+            return redone if doubted else survey, warnings
         self._unsearched = "; ".join(missed)
         if unknown:
             warnings.append(
                 f"recovered {len(unknown)} claims that the state did not know from the clusters' marks"
             )
-        recovered = replace(survey, state=recovery.amended(self.project, survey, planned, unknown))
-        return recovered, warnings
+        amended = recovery.amended(self.project, survey, planned, unknown)
+        return replace(survey, state=recovery.to_be_redone(amended, doubted)), warnings
 
     def _run(self, survey: Survey, arguments: list[str], warnings: list[str], *, fast: bool) -> Outcome:
         fast = fast and not self.checkpoints

@@ -2,17 +2,18 @@
 
 import json
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import groupby
 
+from fleettree.engine.census import Census
 from fleettree.engine.project import Project
 from fleettree.errors import Refused
 from fleettree.kube.address import Address
 from fleettree.kube.search import Marked
 from fleettree.model.base import Json
 from fleettree.model.json_text import to_json
-from fleettree.model.kinds import FLUX_RELEASE, Ref
+from fleettree.model.kinds import FLUX_RELEASE, Ref, labels_of
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner, escape
 from fleettree.ownership.stages import stage_of
 from fleettree.plugin import stored
@@ -22,7 +23,7 @@ from fleettree.tree.inputs import marker_inputs, reaching
 from fleettree.tree.layout import Survey
 from fleettree.tree.nodes import Key, Node, fleet_key, leaf_key, marker_key, owner_key
 from fleettree.tree.pulumi_cli import pulumi
-from fleettree.tree.state import State
+from fleettree.tree.state import State, Stored, key_of
 
 _RECOVERED = "(recovered)"
 _FLUX_PLACEMENT = ("kubeConfig", "releaseName", "targetNamespace", "storageNamespace")
@@ -63,6 +64,7 @@ def amended(
     )
     unfinished = marker_inputs(FLEET_OWNER, Terms(role="unfinished"))
     nodes.append(Node(key=marker_key(fleet, "unfinished"), parent=fleet, owner=None, inputs=unfinished))
+    nodes += _signposts(survey, fleet)
     writer = _Writer(project, state)
     for node in nodes:
         marked = found.get(node.key)
@@ -71,6 +73,35 @@ def amended(
     others = [each for each in pending if not each["resource"]["type"].startswith(f"{stored.PACKAGE}:")]
     deployment = state.deployment | {"resources": writer.resources, "pending_operations": others}
     return State({"version": 3} | state.exported | {"deployment": deployment})
+
+
+def _signposts(survey: Survey, fleet: Key) -> Iterator[Node]:
+    """Where a run may write that no leaf names yet. By the next run, that cluster's document may be gone."""
+    sites, known = survey.sites, {each.leaf.site for each in survey.state.leaves}
+    for name, address in sites.addresses.items():
+        exists_or_may = name in sites.pins or address.secret or name in survey.state.pending_sites
+        if name != MANAGEMENT and name not in known and exists_or_may:
+            terms = Terms(role="unfinished", cluster=address.stored())
+            inputs = marker_inputs(Owner("cluster", name), terms)
+            yield Node(key=marker_key(fleet, f"unfinished/{name}"), parent=fleet, owner=None, inputs=inputs)
+
+
+def in_doubt(state: State, census: Census) -> set[Key]:
+    """The leaves whose objects may have been changed or deleted without the state's knowing."""
+
+    def confirmed(each: Stored) -> bool:
+        if marked := census.found.get(each.leaf):
+            return not each.leaf.is_release or labels_of(marked.live).get("status") == "deployed"
+        return each.leaf.site not in census.searched or "borrowed" in each.outputs
+
+    return {each.node.key for each in state.leaves if state.cut_short or not confirmed(each)}
+
+
+def to_be_redone(state: State, keys: Set[Key]) -> State:
+    """The engine updates a resource that has errors, even if its inputs are the same."""
+    redo = {"initErrors": ["an earlier run may have changed it without a record"]}
+    resources = [redo | each if key_of(each["urn"]) in keys else each for each in state.resources]
+    return State(state.exported | {"deployment": state.deployment | {"resources": resources}})
 
 
 def replace_state(project: Project, old: State, new: State) -> None:

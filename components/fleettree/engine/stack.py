@@ -4,6 +4,8 @@ import json
 import os
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from fleettree.engine.project import Project
 from fleettree.engine.shell import variables_for
@@ -22,10 +24,32 @@ def open_state(project: Project) -> State:
     try:
         return State.export(project.root, project.stack)
     except PulumiError as error:
-        if "no stack named" not in str(error):
+        if "no stack named" in str(error):
+            pulumi(project.root, project.stack, "stack", "init", "--no-select")
+        elif not (str(error).endswith("EOF") and _discard_torn_metadata(project)):
             raise
-    pulumi(project.root, project.stack, "stack", "init", "--no-select")
     return State.export(project.root, project.stack)
+
+
+def _discard_torn_metadata(project: Project) -> bool:
+    """The file backend replaces a state atomically, but not the `.attrs` file beside it.
+
+    A kill can leave that empty. Pulumi then cannot load the state, though it does well without the file.
+    """
+    url = urlsplit(json.loads(pulumi(project.root, None, "whoami", "--json"))["url"])
+    folder = project.root / Path(url.netloc + unquote(url.path)).expanduser() / ".pulumi"
+    torn = [each for each in folder.rglob("*.attrs") if url.scheme == "file" and not each.stat().st_size]
+    for each in torn:
+        each.unlink()
+    return bool(torn)
+
+
+def last_run_failed(project: Project) -> bool:
+    try:
+        runs = json.loads(pulumi(project.root, project.stack, "stack", "history", "--json", "--page-size=1"))
+    except PulumiError:
+        return True  # a kill can tear the history too
+    return any(each["result"] != "succeeded" for each in runs)
 
 
 def stack_secrets(project: Project) -> Callable[[str], str | None]:

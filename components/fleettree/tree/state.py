@@ -1,14 +1,17 @@
 """The stack's state, as `pulumi stack export` gives it."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import unquote
 
 from fleettree.kube.address import Address
 from fleettree.model.base import Json
+from fleettree.model.json_text import to_json
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.ownership.marks import Spare
 from fleettree.planning.removals import Held
@@ -16,6 +19,9 @@ from fleettree.plugin import stored
 from fleettree.plugin.stored import Secret, Terms
 from fleettree.tree.nodes import Key, Node, owner_named_by
 from fleettree.tree.pulumi_cli import pulumi
+
+_STOCK = "kubernetes:"
+_LEAF_NAME = re.compile(r"[^/]+/(cluster|management|definition)(/[^/]*){4}")
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,12 @@ class Stored:
 
     @property
     def outputs(self) -> Json:
-        return self.resource.get("outputs") or {}
+        return {} if self.resource["type"].startswith(_STOCK) else self.resource.get("outputs") or {}
+
+    @property
+    def given(self) -> Json:
+        """The inputs as they are stored. A stock leaf's node has them as ours would be."""
+        return dict(with_secrets(self.resource.get("inputs") or {}))
 
     @property
     def settled(self) -> bool:
@@ -49,7 +60,7 @@ class State:
         self.resources: list[Json] = self.deployment.get("resources") or []
         self.nodes: dict[Key, Stored] = {}
         for resource in self.resources:
-            if resource["type"].startswith(f"{stored.PACKAGE}:") and (key := key_of(resource["urn"])):
+            if (key := key_of(resource["urn"])) and key.type.startswith(f"{stored.PACKAGE}:"):
                 self.nodes[key] = Stored(self._node(key, resource), resource)
 
     @classmethod
@@ -63,7 +74,9 @@ class State:
             key=key,
             parent=parent,
             owner=owner_named_by(key) or (above.node.owner if above else None),
-            inputs=_with_secrets(resource.get("inputs") or {}),
+            inputs=_stock_inputs(key, resource)
+            if resource["type"].startswith(_STOCK)
+            else with_secrets(resource.get("inputs") or {}),
             after=tuple(found for urn in resource.get("dependencies") or () if (found := key_of(urn))),
         )
 
@@ -84,8 +97,8 @@ class State:
     def pins(self) -> dict[str, str]:
         """The kube-system UID of each site that has been written to."""
         waited = {
-            each.terms.owner: each.outputs["cluster"]
-            for each in self.markers("control-plane")
+            MANAGEMENT if each.terms.cluster is None else each.terms.owner: each.outputs["cluster"]
+            for each in (*self.markers("control-plane"), *self.markers("identity"))
             if each.outputs
         }
         return waited | {
@@ -94,7 +107,12 @@ class State:
 
     @cached_property
     def addresses(self) -> dict[str, Address]:
-        found = {}
+        # A run that was cut short may have written to a cluster of which only a marker is recorded.
+        found = {
+            each.terms.owner: Address(**each.terms.cluster)
+            for key, each in self.nodes.items()
+            if key.type == stored.MARKER and each.terms.cluster
+        }
         for each in self.leaves:
             handed = stored.revealed(each.node.inputs.get("kubeconfigs", {}))
             if each.terms.cluster is not None:
@@ -120,6 +138,13 @@ class State:
         ours = any(each["resource"]["type"].startswith(f"{stored.PACKAGE}:") for each in pending)
         return ours or bool(self.markers("unfinished"))
 
+    @cached_property
+    def pending_sites(self) -> set[str]:
+        """Those that a run was writing to, or was about to, when it was cut short."""
+        keys = (key_of(each["resource"]["urn"]) for each in self.deployment.get("pending_operations") or ())
+        announced = {each.terms.owner for each in self.markers("unfinished") if each.terms.cluster}
+        return announced | {LeafId.parse(key.name).site for key in keys if key and key.is_leaf}
+
     @property
     def has_other_resources(self) -> bool:
         """Such as the user's own, which carry no marks."""
@@ -130,12 +155,27 @@ class State:
 def key_of(urn: str) -> Key | None:
     types, _, name = urn.split("::", 2)[-1].partition("::")
     _, found, below = types.partition(stored.FLEET)
+    above, _, type_ = below.rpartition("$")
+    if type_.startswith(_STOCK) and _LEAF_NAME.fullmatch(name):
+        below = f"{above}${stored.RELEASE if LeafId.parse(name).is_release else stored.MANIFEST}"
     return Key(found + below, name) if found else None
 
 
-def _with_secrets(value: Any) -> Any:
+def _stock_inputs(key: Key, resource: Json) -> Json:
+    """As much as the guards ask of a leaf."""
+    parent = resource["parent"].rpartition("::")[2]
+    terms = Terms(
+        part=f"Profile {unquote(parent.partition('/')[2])}" if stored.PROFILE in key.types else "",
+        spare=sorted(Spare) if resource.get("retainOnDelete") else [],
+        delivery="pulumi-kubernetes",
+    )
+    manifest = to_json(stored.revealed(with_secrets(resource["inputs"])))
+    return {"terms": terms.text()} | ({"manifest": Secret(manifest)} if key.type == stored.MANIFEST else {})
+
+
+def with_secrets(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if value.get(stored.SIGNATURE_KEY) == stored.SECRET_SIGNATURE:
-        return Secret(_with_secrets(json.loads(value["plaintext"])))
-    return {key: _with_secrets(each) for key, each in value.items()}
+        return Secret(with_secrets(json.loads(value["plaintext"])))
+    return {key: with_secrets(each) for key, each in value.items()}
