@@ -1,0 +1,99 @@
+"""Kills a run that this process started, while it writes to the API servers. Needs Linux's /proc."""
+
+import json
+import os
+import signal
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from support.planes import WRITES
+
+VICTIMS = ("everything", "everything", "engine", "plugin")
+_STRAGGLERS_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Aim:
+    victim: str
+    writes: int  # to let pass first
+    delay: float  # after those
+
+
+@dataclass(frozen=True)
+class Hit:
+    victim: str
+    fast_path: bool
+
+
+def kill_when_due(run, aim, audit_logs):
+    """None if the run, or the victim, was over by then. `run` leads a session of its own."""
+    with ExitStack() as stack:
+        logs = [stack.enter_context(each.open()) for each in audit_logs]
+        for log in logs:
+            log.seek(0, os.SEEK_END)
+        seen = 0
+        while seen < aim.writes and run.poll() is None:
+            time.sleep(0.01)
+            seen += sum(_is_write(line) for log in logs for line in log.readlines())
+    time.sleep(aim.delay)
+    members = _members(run)
+    engines = [pid for pid, words in members.items() if _is_engine(words)]
+    plugins = [pid for pid, words in members.items() if _is_plugin(words)]
+    victims = {"everything": list(members), "engine": engines, "plugin": plugins}[aim.victim]
+    fast_path = any(b"PULUMI_SKIP_CHECKPOINTS=1" in _words(pid, "environ") for pid in engines)
+    return Hit(aim.victim, fast_path) if run.poll() is None and _kill(victims) else None
+
+
+def outwait(run):
+    """Lets whatever can still write end by itself, as it would. Returns what did not, and was killed."""
+    deadline = time.monotonic() + _STRAGGLERS_SECONDS
+    while (writers := list(filter(_may_write, _members(run).values()))) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    _kill(_members(run))  # Pulumi's language host never notices that its engine is dead
+    return [b" ".join(words).decode() for words in writers]
+
+
+def _may_write(words):
+    return _is_plugin(words) or words[0].endswith((b"pulumi", b"helm"))
+
+
+def _is_write(line):
+    with suppress(ValueError):  # a line that is still being written
+        event = json.loads(line)
+        return event["verb"] in WRITES and event["user"]["username"] != "sandbox"
+    return False
+
+
+def _is_engine(words):
+    return words[0].endswith(b"pulumi") and words[1] in (b"up", b"destroy")
+
+
+def _is_plugin(words):
+    return any(word.endswith((b"pulumi-resource-fleettree", b"fleettree.plugin.server")) for word in words)
+
+
+def _members(run):
+    """The command lines of the run and its descendants, by pid. Orphans stay in its session."""
+    members = {}
+    for pid in (int(each.name) for each in Path("/proc").iterdir() if each.name.isdecimal()):
+        with suppress(ProcessLookupError):
+            if os.getsid(pid) == run.pid and len(words := _words(pid, "cmdline")) > 1:
+                members[pid] = words
+    return members
+
+
+def _words(pid, file):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/{file}").read_bytes().split(b"\0")
+    return []
+
+
+def _kill(pids):
+    killed = 0
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+            killed += 1
+    return killed

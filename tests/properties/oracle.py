@@ -1,0 +1,126 @@
+"""Watches the API servers through the sandbox's own client, plays the stranger, and judges each run."""
+
+from typing import NamedTuple
+
+from properties.world import PLANES, WEBHOOK, Place
+
+from fleettree.sandbox import Client
+from support.documents import config_map
+
+WRONG_DELETE, ORPHAN, NOT_DELIVERED = "wrong delete", "orphan", "not delivered"
+
+
+class Live(NamedTuple):
+    uid: str
+    claims: int
+    content: str | None
+
+
+class Fault(NamedTuple):
+    kind: str
+    detail: str
+
+
+class Oracle:
+    def __init__(self, sandbox, prefix):
+        self._clients, self._prefix = {plane: Client(sandbox, plane) for plane in PLANES}, prefix
+        self.live, self.strangers, self.keepers = {}, set(), set()
+        self._written_off = set()
+
+    def after_any_run(self, desired):
+        """However it ended, what is wanted, kept or a stranger's still has its UID."""
+        before, self.live = self.live, dict(self._look())
+        self.keepers |= {place for place, each in desired.items() if each.item.shape == "keeper"}
+        faults = []
+        for place in sorted(before.keys() & {*desired, *self.keepers, *self.strangers}):
+            now = self.live.get(place)
+            if now is None or now.uid != before[place].uid:
+                faults.append(Fault(WRONG_DELETE, f"{place} was {before[place]}, and is {now}"))
+            elif place in self.strangers and now != before[place]:
+                faults.append(Fault(WRONG_DELETE, f"the stranger's {place} was overwritten: {now}"))
+        self.strangers &= self.live.keys()
+        return faults
+
+    def after_success(self, desired):
+        """live = desired + kept + strangers', and each object has one claim for each owner that wants it."""
+        faults = []
+        for place in sorted({*self.live, *desired} - self.strangers - self._written_off):
+            if fault := self._judge(place, self.live.get(place), desired.get(place)):
+                faults.append(fault)
+                self._written_off.add(place)  # so that one fault counts once
+        return faults
+
+    def _judge(self, place, live, wanted):
+        if live is None:
+            return Fault(NOT_DELIVERED, f"{place} is missing")
+        if wanted is None and place not in self.keepers:
+            return Fault(ORPHAN, f"{place} is still there")
+        claims = wanted.claims if wanted else 0
+        if live.claims != claims:
+            kind = ORPHAN if live.claims > claims else NOT_DELIVERED
+            return Fault(kind, f"{place} has {live.claims} claims for {claims} owners")
+        if wanted and live.content not in (None, str(wanted.item.version)):
+            return Fault(NOT_DELIVERED, f"{place} is at version {live.content}, not {wanted.item.version}")
+        return None
+
+    def blocked(self, desired):
+        """The items that want a name which a stranger has."""
+        return [desired[place].item for place in sorted(self.strangers & desired.keys())]
+
+    def stranger_creates(self, world, pick):
+        """Perhaps under a name that the fleet is about to want."""
+        coming = [
+            each for each in sorted(world.desired().keys() - self.live.keys()) if each.kind == "ConfigMap"
+        ]
+        place = pick([*coming[:2], Place(pick(PLANES), "ConfigMap", world.fresh(f"{self._prefix}-stranger"))])
+        self._create(place, {})
+        return f"a stranger creates {place.name} on {place.plane}"
+
+    def stranger_replaces(self, _world, pick):
+        """Perhaps with a copy that has all of the original's marks."""
+        ours = [each for each in sorted(self.live.keys() - self.strangers) if each.kind == "ConfigMap"]
+        if not ours:
+            return None
+        place = pick(ours)
+        client = self._clients[place.plane]
+        metadata = client.get("v1", "ConfigMap", place.name)["metadata"]
+        copied = pick([{}, {key: metadata.get(key, {}) for key in ("labels", "annotations")}])
+        client.delete("v1", "ConfigMap", place.name)
+        self._create(place, copied)
+        return f"a stranger replaces {place.name} on {place.plane}{' with a copy' * bool(copied)}"
+
+    def _create(self, place, metadata):
+        manifest = config_map(place.name, key="a stranger's")
+        manifest["metadata"] |= metadata
+        self.live[place] = _seen(self._clients[place.plane].create(manifest))
+        self.strangers.add(place)
+
+    def clear(self):
+        for place in dict(self._look()):
+            if place.kind != "Release":
+                self._clients[place.plane].delete(_API_VERSIONS[place.kind], place.kind, place.name)
+
+    def _look(self):
+        for plane, client in self._clients.items():
+            for kind, api_version in _API_VERSIONS.items():
+                for each in client.list(api_version, kind, "default"):
+                    if each["metadata"]["name"].startswith(self._prefix):
+                        yield Place(plane, kind, each["metadata"]["name"]), _seen(each)
+            records = (
+                each["metadata"]["labels"] for each in client.list("v1", "Secret", "default", "owner=helm")
+            )
+            # The newest revision comes last, and stands for the release. Its objects show a reinstall.
+            for labels in sorted(records, key=lambda each: int(each["version"])):
+                if labels["name"].startswith(self._prefix):
+                    claims = sum(key.startswith(_CLAIM) and key.endswith(".owner") for key in labels)
+                    yield Place(plane, "Release", labels["name"]), Live("any revision", claims, None)
+
+
+_API_VERSIONS = {"ConfigMap": "v1", WEBHOOK: "admissionregistration.k8s.io/v1"}
+_CLAIM = "claim.fleettree.dev/"
+
+
+def _seen(live):
+    metadata = live["metadata"]
+    claims = sum(key.startswith(_CLAIM) for key in metadata.get("annotations", {}))
+    return Live(metadata["uid"], claims, live.get("data", {}).get("key"))

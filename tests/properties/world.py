@@ -1,0 +1,135 @@
+"""A fleet as plain data: the documents that describe it, and the objects that it should have.
+
+`desired` works from this data alone and uses nothing of fleettree's, so it can judge the planner.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+from support import documents
+
+PLANES = ("edge-1", "edge-2", "management")
+LABELS = ("a", "b")
+CHART = "charts/maps"
+CHART_TEMPLATE = """{{- range .Values.names }}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ . }} }, data: {key: "{{ $.Values.version }}"}}
+{{- end }}
+"""
+WEBHOOK = "ValidatingWebhookConfiguration"
+BULK = 72  # as many changes as this take the path without checkpoints
+
+
+class Place(NamedTuple):
+    plane: str
+    kind: str
+    name: str
+
+
+@dataclass
+class Item:
+    """Something that a profile or the provider declares."""
+
+    name: str
+    shape: str  # map, webhook, keeper (annotated to be kept), release, or bulk (many maps)
+    scope: str  # cluster; or on the management cluster: own (one for each cluster) or shared
+    holders: list  # names of profiles, or of the provider
+    version: int = 0
+
+    def objects(self, cluster):
+        name = f"{self.name}-{cluster}" if self.scope == "own" else self.name
+        if self.shape == "release":
+            # An upgrade keeps one object and swaps the other.
+            return [("Release", name), ("ConfigMap", name), ("ConfigMap", f"{name}-v{self.version % 2}")]
+        if self.shape == "bulk":
+            return [("ConfigMap", f"{name}-{number}") for number in range(BULK)]
+        return [(WEBHOOK if self.shape == "webhook" else "ConfigMap", name)]
+
+    def manifests(self):
+        names = [name for _, name in self.objects("{{ cluster.name }}")]
+        if self.shape == "webhook":
+            return [documents.webhook(name, f"v{self.version}") for name in names]
+        annotations = {"fleettree.dev/on-removal": "keep"} if self.shape == "keeper" else None
+        return [documents.config_map(each, annotations=annotations, key=str(self.version)) for each in names]
+
+    def release(self):
+        name, *maps = (name for _, name in self.objects("{{ cluster.name }}"))
+        return documents.release(name, CHART, values={"names": maps, "version": self.version})
+
+    @property
+    def target(self):
+        return "cluster" if self.scope == "cluster" else "management"
+
+
+@dataclass
+class Cluster:
+    name: str
+    labels: set
+    previous_names: list = field(default_factory=list)
+
+
+class Wanted(NamedTuple):
+    item: Item
+    claims: int
+
+
+class World:
+    """Every object's name starts with `prefix`."""
+
+    PROVIDER = "infra"
+
+    def __init__(self, prefix):
+        self.prefix, self._numbers = prefix, count()
+        self.clusters = {plane: Cluster(plane, set(LABELS)) for plane in PLANES[:2]}  # by plane
+        self.profiles = {self.fresh("p"): label for label in LABELS}  # the label that each selects
+        self.items = []
+
+    def fresh(self, stem):
+        return f"{stem}{next(self._numbers)}"
+
+    def add(self, shape, scope, holder):
+        self.items.append(Item(self.fresh(f"{self.prefix}-{shape}"), shape, scope, [holder]))
+        return self.items[-1]
+
+    def desired(self):
+        claims, items = Counter(), {}
+        for item in self.items:
+            labels = {self.profiles[each] for each in item.holders if each != self.PROVIDER}
+            owners = [(plane, each.name) for plane, each in self.clusters.items() if labels & each.labels]
+            for plane, owner in owners + [(None, None)] * (self.PROVIDER in item.holders):
+                for kind, name in item.objects(owner):
+                    place = Place(plane if item.scope == "cluster" else "management", kind, name)
+                    items[place] = item
+                    claims[place] += item.shape != "release" or kind == "Release"
+        return {place: Wanted(item, claims[place]) for place, item in items.items()}
+
+    def documents(self):
+        provided = self._contents(self.PROVIDER, targets=False)
+        providers = [self.PROVIDER] if any(provided.values()) else []
+        clusters = [
+            documents.cluster(
+                each.name,
+                plane,
+                dict.fromkeys(sorted(each.labels), "on"),
+                previousNames=each.previous_names,
+                providers=providers,
+            )
+            for plane, each in self.clusters.items()
+        ]
+        profiles = [
+            documents.profile(name, clusterSelector={"matchLabels": {label: "on"}}, **self._contents(name))
+            for name, label in self.profiles.items()
+        ]
+        return [*clusters, *profiles, *(documents.provider(name, **provided) for name in providers)]
+
+    def _contents(self, holder, targets=True):
+        contents = {"manifests": [], "releases": []}
+        for item in (each for each in self.items if holder in each.holders):
+            target = {"target": item.target} if targets else {}
+            if item.shape == "release":
+                contents["releases"].append(item.release() | target)
+            else:
+                contents["manifests"].append({"objects": item.manifests(), "format": "jinja"} | target)
+        return contents
