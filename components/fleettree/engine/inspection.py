@@ -46,6 +46,11 @@ class Inspection:
 
 
 def _survey(project: Project, environment: Environment, clusters: list[str] | None) -> Survey:
+    if environment.fleet.spec.delivery != "guarded":
+        raise FleetError(
+            "drift and audit read marks, which delivery: pulumi-kubernetes does not write. "
+            "Use `pulumi preview --refresh`"
+        )
     switches = Switches.read()
     return Survey(
         environment=environment,

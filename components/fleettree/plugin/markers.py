@@ -12,6 +12,7 @@ from fleettree.kube.waiting import Deadline, wait_for
 from fleettree.model.base import Json
 from fleettree.model.kinds import JOB, RELEASE, SERVICE, Ref
 from fleettree.ownership.leaves import MANAGEMENT
+from fleettree.plugin import identity
 from fleettree.plugin.manifests import obstacle
 from fleettree.plugin.run import protected
 from fleettree.plugin.step import Step, Unfinished
@@ -20,6 +21,8 @@ from fleettree.plugin.step import Step, Unfinished
 def ensure(step: Step, _old_inputs: Json) -> Json:
     if reason := step.inputs.get("refuse"):
         raise Refused(reason)
+    if step.terms.role == "identity":
+        return identity.pin(step)
     deadline = Deadline(step.terms.timeout)
     if step.terms.role == "control-plane" and step.terms.wait:
         wait_for(deadline, partial(_why_silent, step))
@@ -82,6 +85,8 @@ def read(step: Step) -> tuple[Json, Json] | None:
 
 def delete(step: Step) -> None:
     run, role = step.run, step.terms.role
+    if role == "identity":
+        identity.confirm(step)
     if role == "protect" and run.retired(step.owner):
         raise protected(step.owner)
     if role == "unfinished" and not run.switches.supervised:

@@ -33,7 +33,7 @@ RESOURCE_ID = "claim"
 SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
 SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
 
-Role = Literal["", "ready", "control-plane", "protect", "unfinished"]
+Role = Literal["", "ready", "control-plane", "protect", "unfinished", "identity", "outcome"]
 
 
 @dataclass(frozen=True)

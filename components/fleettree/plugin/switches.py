@@ -57,6 +57,16 @@ class Switches:
             hold_providers=bool(variables.get(HOLD_PROVIDERS)),
         )
 
+    @property
+    def guarded_only(self) -> list[str]:
+        """The variables that are set and that only our own leaves obey."""
+        values = {
+            DETACH: self.detach,
+            RELEASE_FINALIZERS: self.release_finalizers,
+            SKIP_HOOKS: self.skip_hooks,
+        }
+        return [name for name, value in values.items() if value]
+
     def detaches(self, owner: Owner) -> bool:
         return not self.detach.isdisjoint({EVERYTHING, str(owner)})
 

@@ -26,7 +26,7 @@ _PROGRAMS = (
         ("pulumi-core", "pulumi-sdk-python"),
         (3, 125),
         ("version",),
-        companions=("pulumi-language-python", "pulumi-language-python-exec"),
+        companions=("pulumi-language-python", "pulumi-language-python-exec", "pulumi-resource-pulumi-python"),
     ),
     Program("helm", ("kubernetes-helm",), (4, 0), ("version", "--short")),
     Program("kubectl", ("kubernetes-client",), (1, 30), ("version", "--client")),

@@ -107,7 +107,9 @@ def _between_removals(state: State, doomed: Set[Key]) -> set[Key]:
     for key, each in reversed(state.nodes.items()):
         if key in above:
             above.update(each.node.after)
-    return {key for key in below & above if key.type == stored.MARKER}
+    # Only its own deletion makes an identity marker check the cluster.
+    guards = {each.node.key for each in state.markers("identity") if not doomed.isdisjoint(each.node.after)}
+    return {key for key in below & above if key.type == stored.MARKER} | guards
 
 
 def _dependencies_first(nodes: Sequence[Node]) -> list[Node]:

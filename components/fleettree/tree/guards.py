@@ -31,6 +31,8 @@ def check_delivery(environment: Environment, state: State, problems: Problems) -
         "",
         wanted,
     }
+    # A destroy that failed may have taken the marker and left the leaves.
+    used |= {each.terms.delivery or "guarded" for each in state.leaves} - {wanted}
     if used and state.owners:
         problems.add(
             f"this stack was made with delivery: {used.pop()}. Changing that would delete everything and create it "

@@ -17,7 +17,7 @@ from fleettree.planning.removals import Removal, removals
 from fleettree.planning.scope import Facts
 from fleettree.plugin.intent import Intent
 from fleettree.plugin.switches import Switches
-from fleettree.tree import guards, preflight
+from fleettree.tree import guards, preflight, stock_layout
 from fleettree.tree.continuity import fitted
 from fleettree.tree.graph import nodes_of
 from fleettree.tree.nodes import Node
@@ -132,11 +132,15 @@ class Survey:
         going = removals(state.held(), plan, self._place_of, [*staying, *moved])
         if guarded:
             self._check(plan, going, problems)
+        nodes = nodes_of(plan)
+        if environment.fleet.spec.delivery != "guarded":
+            stock_layout.check(self, plan, going, problems)
+            nodes = stock_layout.reshaped(self, nodes, problems)
         problems.raise_any()
         previous_names = {name: each.spec.previous_names for name, each in environment.clusters.items()}
         return Layout(
             plan=plan,
-            nodes=fitted(nodes_of(plan), state, self.frozen, previous_names),
+            nodes=fitted(nodes, state, self.frozen, previous_names),
             intent=self._intent(plan, staying, moved),
             removals=going,
             warnings=[*plan.warnings, *warnings],
@@ -150,6 +154,13 @@ class Survey:
 
     def _all_leaves(self, plan: Plan) -> list[LeafId]:
         return [*(leaf.id for _, leaf in plan.leaves()), *(each.leaf for each in self.state.leaves)]
+
+    def name_today(self, site: str) -> str:
+        return self._today.get(site, site)
+
+    def object_of(self, leaf: LeafId) -> tuple[str, str]:
+        """Equal for leaves that stand for one object."""
+        return self._place_of(self.name_today(leaf.site)), leaf.ref.key
 
     def _place_of(self, site: str) -> str:
         return self.sites.pins.get(site, site)

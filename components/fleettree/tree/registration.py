@@ -2,30 +2,41 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import pulumi
 
 from fleettree.errors import FleetError, describe, some
+from fleettree.model.base import Json
+from fleettree.ownership.leaves import MANAGEMENT, LeafId
 from fleettree.plugin import stored
-from fleettree.plugin.stored import Secret
+from fleettree.plugin.stored import Secret, Terms
 from fleettree.tree.continuity import base_key
 from fleettree.tree.graph import control_plane_key
-from fleettree.tree.layout import Layout
-from fleettree.tree.nodes import Key, Node
+from fleettree.tree.layout import Layout, Survey
+from fleettree.tree.nodes import Key, Node, marker_key
+from fleettree.tree.program import Kubeconfigs
+from fleettree.tree.stock import StockLeaf, stock_leaves
+from fleettree.tree.stock_providers import StockProviders
 
 MakeComponent = Callable[[Node, pulumi.ResourceOptions], pulumi.Resource]
 
 
 class Registration:
-    def __init__(self, layout: Layout, make_component: MakeComponent) -> None:
-        self._layout, self._make_component = layout, make_component
+    """Whatever can be refused is refused by the constructor, which registers nothing."""
+
+    def __init__(self, survey: Survey, layout: Layout, kubeconfigs: Kubeconfigs) -> None:
+        self.survey, self._layout, self._kubeconfigs = survey, layout, kubeconfigs
         self.resources: dict[Key, pulumi.Resource] = {}
         self._by_base_key: dict[Key, pulumi.Resource] = {}
         self._waves: dict[tuple[Key, ...], asyncio.Future[str | None]] = {}
         self._arrivals: dict[str, asyncio.Future[Mapping[Key, Node] | None]] = {}
+        self.providers = StockProviders(survey, kubeconfigs, self._anchor, _succeeded)
+        self._guarded = survey.environment.fleet.spec.delivery == "guarded"
+        self._stock = {} if self._guarded else stock_leaves(layout.nodes, survey, self.providers)
 
-    def register(self) -> None:
+    def register(self, make_component: MakeComponent, fleet_options: pulumi.ResourceOptions | None) -> None:
         for warning in describe(self._layout.warnings):
             pulumi.warn(warning)
         arguments = {
@@ -40,21 +51,73 @@ class Registration:
                 depends_on=[self.resources[key] for key in node.after],
                 aliases=[pulumi.Alias(name=node.alias)] if node.alias else None,
             )
-            make = self._make_custom if node.key.is_custom else self._make_component
-            self.resources[node.key] = self._by_base_key[base_key(node.key)] = make(node, options)
+            if node.key in self._stock:
+                resource = self._make_stock(node, self._stock[node.key], options)
+            elif node.key.is_custom:
+                resource = self._make_custom(node, options)
+            else:
+                resource = make_component(node, options if node.parent else fleet_options or options)
+            self.resources[node.key] = self._by_base_key[base_key(node.key)] = resource
+        if not self._guarded:
+            self.providers.renew({MANAGEMENT, *self._cluster_nodes})
+
+    @cached_property
+    def _cluster_nodes(self) -> dict[str, list[Node]]:
+        """By today's name, which a paused cluster's nodes may not have yet. Its component comes first."""
+        found: dict[str, list[Node]] = {}
+        for node in self._layout.nodes:
+            if node.owner and node.owner.cluster:
+                found.setdefault(self.survey.name_today(node.owner.name), []).append(node)
+        return found
+
+    def last_markers(self, cluster: str) -> list[pulumi.Resource]:
+        """What depends on these comes after all of the cluster, and goes before it."""
+        nodes = self._cluster_nodes[cluster]
+        needed = {key for node in nodes for key in node.after}
+        return [self.resources[node.key] for node in nodes if node.key.is_custom and node.key not in needed]
+
+    def _anchor(self, site: str) -> tuple[pulumi.Resource, pulumi.Resource | None]:
+        if site == MANAGEMENT:
+            return self.resources[self._layout.nodes[0].key], None
+        component = self._cluster_nodes[site][0].key
+        gates = control_plane_key(component.name), marker_key(component, "start")
+        return self.resources[component], next(filter(None, map(self._by_base_key.get, gates)), None)
+
+    def _make_stock(self, node: Node, leaf: StockLeaf, options: pulumi.ResourceOptions) -> pulumi.Resource:
+        provider = self.providers.of(LeafId.parse(node.key.name).site, adopting=leaf.adopting)
+        merged = pulumi.ResourceOptions.merge(options, leaf.options(provider))
+        return pulumi.CustomResource(leaf.type, node.key.name, _as_outputs(leaf.inputs), merged)
 
     def _make_custom(self, node: Node, options: pulumi.ResourceOptions) -> pulumi.Resource:
         inputs = _as_outputs(node.inputs)
+        inputs.pop("kubeconfigs", None)
         if not pulumi.runtime.is_dry_run():
             if node.earlier_wave:
-                inputs["refuse"] = self._verdict_on(node.earlier_wave)
+                inputs["refuse"] = self._verdict_on(node)
             if node.awaits_cluster:
                 inputs = {name: self._input_once_up(node, name) for name in inputs}
+        if kubeconfigs := self._kubeconfigs_of(node):
+            inputs["kubeconfigs"] = kubeconfigs
         return pulumi.CustomResource(node.key.type, node.key.name, inputs, options)
 
-    def _verdict_on(self, wave: tuple[Key, ...]) -> asyncio.Future[str | None]:
+    def _kubeconfigs_of(self, node: Node) -> Json:
+        """As Outputs, so that the resource depends on whatever gives them. A replayed node has its own."""
+        carried = dict(_as_outputs(node.inputs.get("kubeconfigs", {})))
+        if self._kubeconfigs:
+            terms = Terms.parse(node.inputs["terms"])
+            if terms.cluster is not None and node.owner and node.owner.name in self._kubeconfigs:
+                carried["cluster"] = self._kubeconfigs[node.owner.name]
+            if terms.management is not None and MANAGEMENT in self._kubeconfigs:
+                carried["management"] = self._kubeconfigs[MANAGEMENT]
+        return carried
+
+    def _verdict_on(self, node: Node) -> asyncio.Future[str | None]:
+        wave = node.earlier_wave
+
         async def verdict() -> str | None:
             failed = [key.name.partition("/")[0] for key in wave if not await _succeeded(self.resources[key])]
+            if failed and Terms.parse(node.inputs["terms"]).role == "outcome":
+                return f"a change to {failed[0]} failed, so its removals wait for the next run"
             return f"held back: the rollout has stopped at {some(failed)}" if failed else None
 
         if wave not in self._waves:
@@ -98,5 +161,5 @@ async def _succeeded(marker: pulumi.Resource) -> bool:
 
 def _as_outputs(value: Any) -> Any:
     if isinstance(value, Secret):
-        return pulumi.Output.secret(value.value)
+        return pulumi.Output.secret(_as_outputs(value.value))
     return {key: _as_outputs(each) for key, each in value.items()} if isinstance(value, dict) else value

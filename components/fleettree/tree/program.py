@@ -1,0 +1,90 @@
+"""What the running Pulumi program knows: its stack's state and secrets, and its kubeconfigs."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pulumi
+from pulumi.runtime.mocks import MockMonitor
+from pulumi.runtime.settings import get_monitor
+from pulumi.runtime.sync_await import _sync_await
+
+from fleettree.errors import FleetError, Problems
+from fleettree.kube.address import Address, addresses_of
+from fleettree.model.environment import Environment, split_stack
+from fleettree.model.json_text import to_json
+from fleettree.ownership.leaves import MANAGEMENT, Owner, describe_site
+from fleettree.plugin.switches import Switches
+from fleettree.tree.declarations import Kubeconfig
+from fleettree.tree.layout import Survey
+from fleettree.tree.state import State
+
+Kubeconfigs = Mapping[str, pulumi.Output[str]]  # secret, by site
+
+
+def take_survey(
+    load: Callable[[Path], Environment], given: Mapping[str, Kubeconfig], problems: Problems
+) -> tuple[Survey, Kubeconfigs]:
+    """Returns once each kubeconfig is known, or known to be unknown."""
+    here = Path.cwd()
+    root = next((each for each in (here, *here.parents) if (each / "Pulumi.yaml").exists()), here)
+    monitor = get_monitor()
+    # Only `set_mocks` installs this monitor, and it cuts the program off from any engine.
+    mocks = monitor.mocks if isinstance(monitor, MockMonitor) else None
+    with ThreadPoolExecutor(1) as pool:
+        export = None if mocks else pool.submit(State.export, root, _stack_reference())
+        environment = load(root)
+    state = export.result() if export else State(getattr(mocks, "fleet_state", None))
+    addresses = addresses_of(environment)
+    kubeconfigs: dict[str, pulumi.Output[str]] = {}
+    handed: dict[str, Address | None] = {}
+    for site, kubeconfig in given.items():
+        output = pulumi.Output.secret(kubeconfig).apply(_as_text)
+        text = _sync_await(output.future())
+        names = [site] if site == MANAGEMENT else [*environment.clusters[site].spec.previous_names, site]
+        kubeconfigs |= dict.fromkeys(names, output)
+        handed |= dict.fromkeys(names, replace(addresses[site], text=text) if text else None)
+        if text == "":
+            problems.add(f"the kubeconfig of {describe_site(site)} is empty")
+        elif text is None and not pulumi.runtime.is_dry_run():
+            environment = _left_as_it_is(environment, state, names)
+    survey = Survey(
+        environment=environment,
+        state=state,
+        secret=_secret,
+        switches=Switches.read(),
+        shard=split_stack(pulumi.get_stack())[1],
+        handed=dict.fromkeys(addresses) if mocks else handed,  # a unit test contacts no cluster
+    )
+    return survey, kubeconfigs
+
+
+def _as_text(kubeconfig: Any) -> str:
+    return to_json(kubeconfig) if isinstance(kubeconfig, Mapping) else str(kubeconfig or "")
+
+
+def _left_as_it_is(environment: Environment, state: State, names: list[str]) -> Environment:
+    """What gives the site's kubeconfig failed. The engine would skip its writes, but not its deletes."""
+    site = names[-1]
+    if site == MANAGEMENT:
+        raise FleetError(
+            "the kubeconfig of the management cluster is not known, so the fleet is left as it is"
+        )
+    pulumi.warn(f"the kubeconfig of {site} is not known, so {site} is left as it is")
+    if not any(Owner("cluster", name) in state.owners for name in names):
+        return environment
+    cluster = environment.clusters[site]
+    paused = cluster.model_copy(update={"spec": cluster.spec.model_copy(update={"paused": True})})
+    return replace(environment, clusters={**environment.clusters, site: paused})
+
+
+def _stack_reference() -> str:
+    organisation, stack = pulumi.get_organization(), pulumi.get_stack()
+    return stack if organisation == "organization" else f"{organisation}/{pulumi.get_project()}/{stack}"
+
+
+def _secret(key: str) -> str | None:
+    value: str | None = pulumi.runtime.get_config(key if ":" in key else f"{pulumi.get_project()}:{key}")
+    return value

@@ -1,0 +1,154 @@
+"""`delivery: pulumi-kubernetes`: each leaf as a resource of the stock Kubernetes plugin."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import pulumi
+
+from fleettree.errors import Problems
+from fleettree.model.base import Json, seconds
+from fleettree.model.kinds import CONTAINERS, CRD, NAMESPACE, annotations_of, with_metadata
+from fleettree.ownership.leaves import LeafId
+from fleettree.ownership.marks import Claim, Spare
+from fleettree.ownership.sparing import must_be_empty, reason_to_keep
+from fleettree.plugin import stored
+from fleettree.plugin.stored import Secret, Terms
+from fleettree.tree.graph import FLEET_OWNER
+from fleettree.tree.layout import Survey
+from fleettree.tree.nodes import Key, Node
+from fleettree.tree.state import Stored
+from fleettree.tree.stock_providers import ADOPTING, StockProviders
+
+_RELEASE = "kubernetes:helm.sh/v3:Release"
+_WAIT_FOR = "pulumi.com/waitFor"
+_TIMEOUT = "pulumi.com/timeoutSeconds"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StockLeaf:
+    type: str
+    inputs: Json
+    retained: bool
+    adopting: bool
+    protected: bool = False
+    delete_timeout: str | None = None
+    former_urn: str | None = None
+
+    def options(self, provider: pulumi.ProviderResource) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(
+            provider=provider,
+            version=version("pulumi-kubernetes"),
+            aliases=[self.former_urn] if self.former_urn else None,
+            retain_on_delete=self.retained,
+            protect=self.protected or None,
+            custom_timeouts=pulumi.CustomTimeouts(delete=self.delete_timeout),
+        )
+
+
+def stock_leaves(nodes: Iterable[Node], survey: Survey, providers: StockProviders) -> dict[Key, StockLeaf]:
+    """Raises BadInput if an object cannot keep its resource."""
+    state, problems, leaves = survey.state, Problems(), {}
+    before = {survey.object_of(each.leaf): each for each in state.leaves}
+    for node in (each for each in nodes if each.key.is_leaf):
+        leaf = LeafId.parse(node.key.name)
+        if node.owner in survey.frozen or node.inputs.keys() == {"terms"}:
+            leaves[node.key] = _replayed(state.nodes[node.key])
+            continue
+        old = before.get(survey.object_of(leaf))
+        if old and providers.identifier(old.leaf.site) != providers.identifier(leaf.site):
+            problems.add(
+                f"{leaf.ref} cannot move from {old.leaf.site} to {leaf.site} without being deleted, under "
+                "delivery: pulumi-kubernetes. Use previousNames, or remove it now and add it in the next run"
+            )
+        cluster = survey.environment.clusters.get(leaf.owner.cluster or "")
+        leaves[node.key] = _planned(leaf, node.inputs, old, protected=bool(cluster and cluster.spec.protect))
+    problems.raise_any()
+    return leaves
+
+
+def _replayed(old: Stored) -> StockLeaf:
+    resource = old.resource
+    delete_timeout = (resource.get("customTimeouts") or {}).get("delete")
+    return StockLeaf(
+        type=resource["type"],
+        inputs=old.given,
+        retained=bool(resource.get("retainOnDelete")),
+        adopting=resource["provider"].rpartition("::")[0].endswith(ADOPTING),
+        protected=bool(resource.get("protect")),
+        delete_timeout=f"{delete_timeout}s" if delete_timeout else None,
+    )
+
+
+def _planned(leaf: LeafId, inputs: Json, old: Stored | None, *, protected: bool) -> StockLeaf:
+    terms, plain = Terms.parse(inputs["terms"]), stored.revealed(inputs)
+    spare = frozenset(map(Spare, terms.spare))
+    retained = bool(spare & {Spare.ON_MISMATCH, Spare.ON_RETIREMENT})
+    if leaf.is_release:
+        type_, given = _RELEASE, _release_inputs(stored.release_in(plain), terms)
+    else:
+        manifest = json.loads(plain["manifest"])
+        type_ = (
+            f"kubernetes:{leaf.ref.group or 'core'}/{manifest['apiVersion'].split('/')[-1]}:{leaf.ref.kind}"
+        )
+        given = _manifest_inputs(manifest, leaf, terms, secret=isinstance(inputs["manifest"], Secret))
+        # Nothing looks inside a Namespace or CRD before it goes, so it goes only where that was asked for.
+        unasked = must_be_empty(manifest) and (terms.implicit or not _included(leaf, spare))
+        retained = retained or unasked or bool(reason_to_keep(manifest, Claim("", leaf, "", spare=spare)))
+    return StockLeaf(
+        type=type_,
+        inputs=given,
+        retained=retained,
+        adopting=terms.adopt == "own" or (retained and leaf.ref.group_kind in CONTAINERS),
+        protected=protected,
+        delete_timeout=terms.delete_timeout,
+        former_urn=old.resource["urn"] if old else None,
+    )
+
+
+def _included(leaf: LeafId, spare: frozenset[Spare]) -> bool:
+    """By a Provider's includeCRDs or includeNamespace."""
+    kept = Spare.NAMESPACES if leaf.ref.group_kind == NAMESPACE else Spare.CRDS
+    return not leaf.owner.cluster and leaf.owner != FLEET_OWNER and kept not in spare
+
+
+def _manifest_inputs(manifest: Json, leaf: LeafId, terms: Terms, *, secret: bool) -> Json:
+    # A marker awaits workloads at their part's end. skipAwait would also skip the wait for their deletion.
+    ready = "condition=Ready" if terms.wait else "jsonpath={.metadata.name}"
+    waits = {
+        _WAIT_FOR: "condition=Established" if leaf.ref.group_kind == CRD else ready,
+    } | ({_TIMEOUT: str(math.ceil(seconds(terms.timeout)))} if terms.wait else {})
+    manifest = with_metadata(manifest, annotations=waits | annotations_of(manifest))
+    if not secret:
+        return manifest
+    metadata = {
+        key: value if key in ("name", "namespace") else Secret(value)
+        for key, value in manifest["metadata"].items()
+    }
+    hidden = {key: Secret(value) for key, value in manifest.items() if key not in ("apiVersion", "kind")}
+    return manifest | hidden | {"metadata": metadata}
+
+
+def _release_inputs(release: Json, terms: Terms) -> Json:
+    repository = {"repo": release["repository"]} if "repository" in release else {}
+    repository |= {key: Secret(value) for key, value in release.get("credentials", {}).items()}
+    inputs = {
+        "name": release["name"],
+        "namespace": release["namespace"],
+        "chart": release["chart"],
+        "version": release.get("version"),
+        "repositoryOpts": repository or None,
+        "values": Secret(release["values"]),
+        "resetValues": True,
+        # The plugin would not notice an edit to a local chart's templates.
+        "description": release.get("pin", {}).get("digest"),
+        "skipCrds": release.get("crds") == "Skip",
+        "skipAwait": not terms.wait,
+        "waitForJobs": release.get("waitForJobs", False),
+        "atomic": release.get("atomic", False),
+        "disableWebhooks": not release.get("hooks", True),
+        "timeout": math.ceil(seconds(release.get("timeout", terms.timeout))),
+    }
+    return {key: value for key, value in inputs.items() if value is not None}
