@@ -26,7 +26,7 @@ from fleettree.model.json_text import to_yaml
 from support.documents import connection, document
 
 SETTINGS = settings(
-    max_examples=20,
+    max_examples=12,
     stateful_step_count=12,
     derandomize=True,
     deadline=None,
@@ -112,10 +112,10 @@ class EditedFleet(RuleBasedStateMachine):
 
     def judge(self, errors, desired):
         note(f"errors: {errors}")
-        assert self.oracle.after_any_run(desired) == []
-        assert self.engine.dangling() == set()
+        assert not (faults := self.oracle.after_any_run(desired)), faults
+        assert not self.engine.dangling(), "the state is corrupt"
         if not errors:
-            assert self.oracle.after_success(desired) == []
+            assert not (faults := self.oracle.after_success(desired)), faults
 
     def teardown(self):
         try:

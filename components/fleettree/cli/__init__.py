@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fleettree.cli import changing, importing, inspecting, reporting, scaffolding, setting_up
+from fleettree.cli import changing, discovering, importing, inspecting, reporting, scaffolding, setting_up
 from fleettree.errors import FleetError
 
 
@@ -40,7 +40,7 @@ def _application() -> typer.Typer:
         *(scaffolding.init, setting_up.env, setting_up.demo),
         *(reporting.plan, reporting.render, reporting.tree, reporting.why, inspecting.urn),
         *(changing.preview, changing.up, changing.destroy, changing.retire),
-        *(inspecting.drift, inspecting.audit),
+        *(inspecting.drift, inspecting.audit, discovering.discover),
         *(scaffolding.lock, scaffolding.schema, scaffolding.shards, importing.convert),
     ):
         app.command()(command)

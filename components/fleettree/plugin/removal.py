@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from fleettree.errors import Refused
 from fleettree.kube.api import Api, live_owner, terminating, uid_of
-from fleettree.kube.records import records_of
 from fleettree.kube.waiting import Deadline, persist
 from fleettree.model.base import Json
 from fleettree.model.kinds import FLUX_RELEASE, NAMESPACE, Ref, served_kind
@@ -17,6 +16,7 @@ from fleettree.ownership.sparing.occupied import occupants, occupied_by
 from fleettree.plugin.claiming import set_claims
 from fleettree.plugin.deleting import await_gone, delete_and_wait
 from fleettree.plugin.flux_removal import refuse_stranding
+from fleettree.plugin.release_history import History
 from fleettree.plugin.step import UNKEPT_PREFIX, Step
 
 
@@ -69,7 +69,11 @@ class Removal:
             self.step.run.deleted.add(uid_of(live))
             return True
         reason = self._still_wanted(live, last) or self.leave or reason_to_keep(live, last)
-        reason = reason or self._part_of_release(live, last)
+        if not reason and (history := self._release_that_has(live, last)):
+            if any(claim.fleet == last.fleet for claim in history.claims().values()):
+                set_claims(self.api, live, ())  # it has moved into a chart of this fleet, and goes with that
+                return False
+            reason = f"it is now part of {history.ref}"
         found = self._occupants(live) if not reason and must_be_empty(live) else []
         if reason := reason or (occupied_by(found) if found else None):
             self._keep(live, last, reason, found)
@@ -121,17 +125,13 @@ class Removal:
             "claimed it yet. Run `up` again once that works."
         )
 
-    def _part_of_release(self, live: Json, last: Claim) -> str | None:
+    def _release_that_has(self, live: Json, last: Claim) -> History | None:
         release = release_named_on(live)
         if release is None or release == last.leaf.ref:
             return None
-        key = Ref.of(live).key
-        listed = any(
-            Ref.of(each).key == key
-            for record in records_of(self.api, release)[-1:]
-            for each in record.objects
-        )
-        return f"it is now part of {release}" if listed else None
+        history = History(self.api, release)
+        listed = {Ref.of(each).key for record in history.records[-1:] for each in record.objects}
+        return history if Ref.of(live).key in listed else None
 
     def _occupants(self, container: Json) -> list[Json]:
         ref = Ref.of(container)

@@ -29,6 +29,7 @@ from fleettree.plugin.step import Step, Unfinished
 from fleettree.plugin.switches import Switches
 
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+_UPDATE = proto.PropertyDiff.UPDATE
 _LARGEST_MESSAGE = 400 * 2**20
 _WORKERS = 1024  # most of them only wait
 
@@ -62,9 +63,19 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
 
     def Diff(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.news, request.olds, context) as (type_, step):
-            changed = lifecycle.changed_inputs(type_, step, _plain(request.old_inputs))
-        changes = proto.DiffResponse.DIFF_SOME if changed else proto.DiffResponse.DIFF_NONE
-        return proto.DiffResponse(changes=changes, diffs=changed)
+            old_inputs = _plain(request.old_inputs)
+            changed = lifecycle.changed_inputs(type_, step, old_inputs)
+        if not changed:
+            return proto.DiffResponse(changes=proto.DiffResponse.DIFF_NONE)
+        # By itself the engine would show a changed secret as unchanged.
+        detailed = {
+            path: proto.PropertyDiff(kind=kind, inputDiff=name != "drift")
+            for name in changed
+            for path, kind in _changed_paths(name, (step.outputs | old_inputs).get(name), step.inputs.get(name))
+        }
+        return proto.DiffResponse(
+            changes=proto.DiffResponse.DIFF_SOME, diffs=changed, detailedDiff=detailed, hasDetailedDiff=True
+        )
 
     def Create(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.properties, None, context) as (type_, step):
@@ -84,9 +95,12 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         if found is None:
             return proto.ReadResponse()
         inputs = json_format.MessageToDict(request.inputs)
-        for key, value in found[1].items():
-            inputs[key] = inputs[key] | {"value": value} if isinstance(inputs[key], dict) else value
-        return proto.ReadResponse(id=request.id, properties=_struct(found[0]), inputs=_struct(inputs))
+        seen = {
+            key: inputs[key] | {"value": value} if isinstance(inputs[key], dict) else value  # secret if it was
+            for key, value in found[1].items()
+        }
+        # A refresh shows what is in the outputs, and the next preview what is in the inputs.
+        return proto.ReadResponse(id=request.id, properties=_struct(found[0] | seen), inputs=_struct(inputs | seen))
 
     def Delete(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.old_inputs, request.properties, context) as (type_, step):
@@ -107,7 +121,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
                 run=self._run_of(project, stack),
                 name=name,
                 inputs=_plain(inputs),
-                outputs=_plain(outputs) if outputs else {},
+                outputs={key: value for key, value in _plain(outputs).items() if key != "manifest"} if outputs else {},
                 warn=lambda text: self._engine.Log(
                     proto.LogRequest(severity=proto.WARNING, message=text, urn=urn)
                 ),
@@ -125,6 +139,15 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
                     [("grpc-status-details-bin", _partial(message, error.outputs, inputs))]
                 )
             context.abort(grpc.StatusCode.UNKNOWN, message)
+
+
+def _changed_paths(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in (key for key in old | new if old.get(key) != new.get(key)):
+            plain = key and not {'"', "\\"} & set(key)
+            yield from _changed_paths(f'{path}["{key}"]', old.get(key), new.get(key)) if plain else [(path, _UPDATE)]
+    else:
+        yield path, proto.PropertyDiff.ADD if old is None else proto.PropertyDiff.DELETE if new is None else _UPDATE
 
 
 def _without_secrets(message: str, step: Step, inputs: Any) -> str:
