@@ -14,7 +14,9 @@ def test_all_errors_are_shown_together_and_nothing_is_written(fleet, edge1):
     fleet.file("stacks/dev/broken.yaml", "a: b\n  c: [\n")
     paths = [{"path": each} for each in ("misspelt.yaml.j2", "empty.yaml.j2", "nowhere/*.yaml")]
     unknown = document("Profile", "typo", clusterSelectr={})
-    fleet.write(cluster("edge-1"), cluster("edge-9"), profile("other", config_map(f"{t}-b"), manifests=paths), unknown)
+    fleet.write(
+        cluster("edge-1"), cluster("edge-9"), profile("other", config_map(f"{t}-b"), manifests=paths), unknown
+    )
     with edge1.writes() as writes:
         results = fleet.up(code="failure"), fleet.cli("up", "--yes", code=1)
     for result in results:
@@ -39,7 +41,10 @@ def test_too_many_deletions_and_an_empty_inventory_are_refused(fleet, edge1, edg
 
     fleet.write(profile("addons", *objects), maxDeletions=3)
     result = fleet.up("--continue-on-error", code="failure")
-    assert "would delete 4 objects and releases, and maxDeletions allows 3" in result and "inventory is empty" in result
+    assert (
+        "would delete 4 objects and releases, and maxDeletions allows 3" in result
+        and "inventory is empty" in result
+    )
     assert "pass --yes" in fleet.cli("up", code=1, FLEETTREE_ALLOW_DELETIONS="4")
     assert (edge1.uids(*objects), edge2.uids(*objects)) == before
 

@@ -2,13 +2,29 @@
 
 import json
 
-from support.documents import cluster, config_map, crd, deployment, job, manifest, profile, release, webhook, widget
+from support.documents import (
+    cluster,
+    config_map,
+    crd,
+    deployment,
+    job,
+    manifest,
+    profile,
+    release,
+    webhook,
+    widget,
+)
 from support.planes import eventually
 
 
 def test_preview_names_changed_fields_and_refresh_repairs_hand_edits(fleet, edge1):
     t = fleet.name
-    edited, deleted, inside, other = config_map(t), config_map(f"{t}-b"), config_map(f"{t}-inside"), config_map(f"{t}-other")
+    edited, deleted, inside, other = (
+        config_map(t),
+        config_map(f"{t}-b"),
+        config_map(f"{t}-inside"),
+        config_map(f"{t}-other"),
+    )
     web = deployment(t, replicas=1)
     web["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {"cpu": "1000m"}}
     scaled = deployment(f"{t}-scaled", replicas=1)
@@ -16,7 +32,14 @@ def test_preview_names_changed_fields_and_refresh_repairs_hand_edits(fleet, edge
     ignore = [{"paths": ["/spec/replicas"]}]
 
     def write(colour):
-        addons = profile("addons", config_map(t, key=colour), deleted, web, ignore=ignore, releases=[release(t, chart, values={"colour": colour, "same": 1})])
+        addons = profile(
+            "addons",
+            config_map(t, key=colour),
+            deleted,
+            web,
+            ignore=ignore,
+            releases=[release(t, chart, values={"colour": colour, "same": 1})],
+        )
         fleet.write(cluster("edge-1"), addons)
 
     write("red")
@@ -26,7 +49,11 @@ def test_preview_names_changed_fields_and_refresh_repairs_hand_edits(fleet, edge
     assert "0 differences" in fleet.cli("drift", "--exit-code")
     write("blue")
     preview = fleet.pulumi("preview", "--diff")
-    assert '~ key: "red" => "blue"' in preview and "~ colour: [secret] => [secret]" in preview and "~ same" not in preview
+    assert (
+        '~ key: "red" => "blue"' in preview
+        and "~ colour: [secret] => [secret]" in preview
+        and "~ same" not in preview
+    )
     write("red")
 
     before = edge1.uids(edited, inside)
@@ -76,9 +103,19 @@ def test_custom_resources_go_first_then_webhooks_then_controllers_then_crds(flee
     chart = fleet.chart("operator", deployment(t), webhook(t, t), crds=[crd(charted)])
     operator = crd(plain), deployment(f"{t}-plain"), webhook(f"{t}-plain", t), widget(plain, "plain")
     # These keep every stage of the profile alive, so that no marker between stages would go by itself.
-    staying = crd(f"stays.{t}.example.com"), config_map(t), webhook(f"{t}-stays", t), widget(f"stays.{t}.example.com", "stays")
+    staying = (
+        crd(f"stays.{t}.example.com"),
+        config_map(t),
+        webhook(f"{t}-stays", t),
+        widget(f"stays.{t}.example.com", "stays"),
+    )
     users = profile("users", widget(charted, "charted"), dependsOn=["operator"])
-    fleet.write(cluster("edge-1"), profile("operator", releases=[release(t, chart)]), users, profile("mixed", *operator, *staying))
+    fleet.write(
+        cluster("edge-1"),
+        profile("operator", releases=[release(t, chart)]),
+        users,
+        profile("mixed", *operator, *staying),
+    )
     fleet.up()
     before = edge1.uids(*staying)
 
@@ -86,7 +123,12 @@ def test_custom_resources_go_first_then_webhooks_then_controllers_then_crds(flee
     with edge1.writes() as writes:
         fleet.up()
     for group, resource, name in ((charted, "charted", t), (plain, "plain", f"{t}-plain")):
-        order = [("widgets", resource), ("validatingwebhookconfigurations", name), ("deployments", name), ("customresourcedefinitions", f"widgets.{group}")]
+        order = [
+            ("widgets", resource),
+            ("validatingwebhookconfigurations", name),
+            ("deployments", name),
+            ("customresourcedefinitions", f"widgets.{group}"),
+        ]
         assert [each for each in writes.deleted if each in order] == order
     assert edge1.lacks(crd(charted), *operator) and edge1.uids(*staying) == before
     assert "No changes" in fleet.cli("up")
@@ -104,7 +146,10 @@ def test_a_stuck_delete_explains_itself_and_a_leftover_is_never_bound_to(fleet, 
 
     result = fleet.retire("edge-1", code="failure")
     assert "Widget default/held on edge-1 is still being deleted" in result
-    assert f"{finalizer} (set by sandbox)" in result and f"retire edge-1 --release-finalizer {finalizer}" in result
+    assert (
+        f"{finalizer} (set by sandbox)" in result
+        and f"retire edge-1 --release-finalizer {finalizer}" in result
+    )
 
     fleet.write(cluster("again", "edge-1"), profile("addons", held, timeout="1s"), deleteTimeout="1s")
     with edge1.writes() as writes:
@@ -135,14 +180,30 @@ def test_a_job_that_removes_itself_is_no_drift_and_does_not_run_again(fleet, edg
 
 def test_the_server_and_helm_get_what_kubectl_and_helm_would_send(fleet, edge1):
     t, group = fleet.name, f"{fleet.name}.example.com"
-    spec = "{date: 2024-01-02, flag: y, octal: 0o14, big: 9007199254740993, time: 12:30:45, none: [], __x: {}, face: 😀}"
-    listed = f"apiVersion: v1\nkind: List\nitems:\n- {{apiVersion: {group}/v1, kind: Widget, metadata: {{name: w}}, spec: {spec}}}\n"
+    spec = "{date: 2024-01-02, flag: y, octal: 0o14, big: 9007199254740993, time: 12:30:45, "
+    spec += "none: [], __x: {}, face: 😀}"
+    listed = f"apiVersion: v1\nkind: List\nitems:\n"
+    listed += f"- {{apiVersion: {group}/v1, kind: Widget, metadata: {{name: w}}, spec: {spec}}}\n"
     fleet.file("list.yaml", "\ufeff" + f"---\n# nothing\n---\n{listed}".replace("\n", "\r\n"))
-    dump = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {t}}}\ndata: {{values: {{{{ toJson .Values | quote }}}} }}\n"
+    dump = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {t}}}\n"
+    dump += f"data: {{values: {{{{ toJson .Values | quote }}}} }}\n"
     chart = fleet.chart("app", dump, values={"gone": "default", "list": [1], "map": {"a": 1}})
-    values = {"gone": None, "list": [], "map": {}, "yes": "{{ vars.answer }}", "version": "{{ vars.version }}", "face": "😀"}
+    values = {
+        "gone": None,
+        "list": [],
+        "map": {},
+        "yes": "{{ vars.answer }}",
+        "version": "{{ vars.version }}",
+        "face": "😀",
+    }
     secret = manifest("v1", "Secret", t, "default", stringData={"a": "1", "b": "2"})
-    addons = profile("addons", crd(group), secret, manifests=[{"path": "list.yaml"}], releases=[release(t, chart, values=values)])
+    addons = profile(
+        "addons",
+        crd(group),
+        secret,
+        manifests=[{"path": "list.yaml"}],
+        releases=[release(t, chart, values=values)],
+    )
     fleet.write(cluster("edge-1"), addons, vars={"answer": "yes", "version": "1.10"})
     fleet.up()
 

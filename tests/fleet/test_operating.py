@@ -4,18 +4,39 @@ import json
 
 from fleettree import programs
 from support.chart_servers import ChartRepository, OciRegistry, packaged
-from support.documents import cluster, cluster_role, config_map, crd, deployment, document, namespace, profile, provider, release, volume_claim, widget
+from support.documents import (
+    cluster,
+    cluster_role,
+    config_map,
+    crd,
+    deployment,
+    document,
+    namespace,
+    profile,
+    provider,
+    release,
+    volume_claim,
+    widget,
+)
 
 
 def test_a_canary_that_never_gets_ready_leaves_later_waves_untouched(fleet, edge1, edge2):
     t = fleet.name
     clusters = cluster("edge-1"), cluster("edge-2", labels={"ring": "canary"})
-    check = {"apiVersion": "v1", "kind": "ConfigMap", "name": t, "jsonPath": "{.data.key}", "equals": "healthy"}
+    check = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "name": t,
+        "jsonPath": "{.data.key}",
+        "equals": "healthy",
+    }
 
     def write(image, key, *more):
         rollout = {"waves": [{"matchLabels": {"ring": "canary"}}]}
         objects = deployment(t, image=image), config_map(t, key=key), *more
-        fleet.write(*clusters, profile("addons", *objects, rollout=rollout, healthChecks=[check], timeout="3s"))
+        fleet.write(
+            *clusters, profile("addons", *objects, rollout=rollout, healthChecks=[check], timeout="3s")
+        )
 
     write("app:1", "healthy", config_map(f"{t}-dropped"))
     fleet.cli("up", "--yes")
@@ -42,7 +63,10 @@ def test_a_narrowed_run_replays_the_other_clusters(fleet, edge1, edge2):
     fleet.up()
     before = fleet.leaves()
 
-    fleet.write(cluster("edge-1", labels={"ring": "canary"}), profile("renamed", config_map(t, key="new"), releases=releases))
+    fleet.write(
+        cluster("edge-1", labels={"ring": "canary"}),
+        profile("renamed", config_map(t, key="new"), releases=releases),
+    )
     with edge2.writes() as writes:
         preview = fleet.cli("preview", "--cluster", "edge-1", "--exit-code", code=3)
         fleet.cli("up", "-l", "ring=canary", "--yes")
@@ -53,11 +77,22 @@ def test_a_narrowed_run_replays_the_other_clusters(fleet, edge1, edge2):
 
 def test_the_plan_names_exactly_the_deletions_that_up_performs(fleet, management, edge1, edge2):
     t, group = fleet.name, f"{fleet.name}.example.com"
-    hub = profile("hub", config_map(t + "-{{ cluster.name }}"), cluster_role(t + "-{{ cluster.name }}"), config_map(t), target="management")
+    hub = profile(
+        "hub",
+        config_map(t + "-{{ cluster.name }}"),
+        cluster_role(t + "-{{ cluster.name }}"),
+        config_map(t),
+        target="management",
+    )
     chart = fleet.chart("app", config_map(f"{t}-released"), volume_claim(t))
     shared = crd(group), namespace(t), deployment("hooks", t)
-    a, b, unused = (provider(name, config_map(f"{t}-{name}"), shared=parts, family=family) for name, parts, family in (("a", shared, "f"), ("b", shared, "f"), ("aws", (), "aws")))
-    defined = document("Cluster", "defined", manifests=[{"objects": [widget(group, "defined")]}], providers=["a"])
+    a, b, unused = (
+        provider(name, config_map(f"{t}-{name}"), shared=parts, family=family)
+        for name, parts, family in (("a", shared, "f"), ("b", shared, "f"), ("aws", (), "aws"))
+    )
+    defined = document(
+        "Cluster", "defined", manifests=[{"objects": [widget(group, "defined")]}], providers=["a"]
+    )
     hub["spec"] |= {"allClusters": False, "clusterNames": ["edge-1", "edge-2"]}
 
     def placed(name, *clusters):
@@ -65,7 +100,15 @@ def test_the_plan_names_exactly_the_deletions_that_up_performs(fleet, management
 
     one, two = cluster("edge-1"), cluster("edge-2")
     edits = [
-        (one, two, hub, placed("renamed", "edge-1"), a, b, defined),  # unlisted, renamed, an unused provider goes
+        (
+            one,
+            two,
+            hub,
+            placed("renamed", "edge-1"),
+            a,
+            b,
+            defined,
+        ),  # unlisted, renamed, an unused provider goes
         (one, hub, placed("renamed", "edge-1"), a),  # two clusters retired, one instance of a family goes
         (one, hub),  # a profile and the last instance go
     ]
@@ -74,7 +117,16 @@ def test_the_plan_names_exactly_the_deletions_that_up_performs(fleet, management
     fleet.run("git", "init", "--quiet")
     for documents in edits:
         fleet.run("git", "add", "Pulumi.yaml", "stacks", "charts")
-        fleet.run("git", "-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--quiet", "--message=base")
+        fleet.run(
+            "git",
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.com",
+            "commit",
+            "--quiet",
+            "--message=base",
+        )
         fleet.write(*documents)
         fleet.cli("plan", "--base", "HEAD", "--out", "plan.json")
         with management.writes() as on_hub, edge1.writes() as on_one, edge2.writes() as on_two:
@@ -106,7 +158,9 @@ def test_up_with_a_plan_does_only_what_was_reviewed(fleet, edge1):
     fleet.write(cluster("edge-1"), profile("addons", first))
     assert "the files have changed" in fleet.cli("up", "--plan", "plan.json", "--yes", code=1)
     fleet.cli("plan", "--out", "plan.json")  # against no base, so it shows no deletion
-    assert "would delete what the reviewed plan does not" in fleet.cli("up", "--plan", "plan.json", "--yes", code=1)
+    assert "would delete what the reviewed plan does not" in fleet.cli(
+        "up", "--plan", "plan.json", "--yes", code=1
+    )
     assert edge1.uids(first, second) == before
 
 
@@ -127,10 +181,14 @@ def test_moving_clusters_between_shards_deletes_nothing(fleet, management, edge1
     for count in (2, 3):
         fleet.write(*clusters, *documents, shards=count, maxDeletions=0)
         fleet.cli("up", "--yes")
-        assert snapshot() == before and fleet.leaves() == [f"provider:infra/management//ConfigMap/default/{t}"]
+        assert snapshot() == before and fleet.leaves() == [
+            f"provider:infra/management//ConfigMap/default/{t}"
+        ]
 
     fleet.cli("retire", "edge-1", "--yes")
-    assert edge1.lacks(plain) and edge2.uids(plain) == before[1] and management.uids(plain, common) == before[3]
+    assert (
+        edge1.lacks(plain) and edge2.uids(plain) == before[1] and management.uids(plain, common) == before[3]
+    )
     fleet.cli("destroy", "--yes")
     assert edge2.lacks(plain) and management.lacks(plain, common)
 
@@ -140,11 +198,19 @@ def test_repository_and_oci_charts_install_with_patches(fleet, edge1):
     fleet.variables["FLEETTREE_CACHE"] = str(fleet.root / "cache")
     fleet.variables["PATH"] += f":{programs.bin_directory()}"
     chart = packaged("app", "1.0.0", {"templates/a.yaml": json.dumps(config_map("{{ .Release.Name }}"))})
-    patches = [{"target": {"name": f"{t}-oci"}, "patch": [{"op": "add", "path": "/data/cluster", "value": "{{ cluster.name }}"}]}]
+    patches = [
+        {
+            "target": {"name": f"{t}-oci"},
+            "patch": [{"op": "add", "path": "/data/cluster", "value": "{{ cluster.name }}"}],
+        }
+    ]
     with ChartRepository() as repository, OciRegistry() as registry:
         repository.publish(chart)
         registry.publish(chart)
-        releases = [{"name": f"{t}-{name}", "version": "1.0.0"} | server.source("app") for name, server in (("repo", repository), ("oci", registry))]
+        releases = [
+            {"name": f"{t}-{name}", "version": "1.0.0"} | server.source("app")
+            for name, server in (("repo", repository), ("oci", registry))
+        ]
         fleet.write(cluster("edge-1"), profile("addons", releases=releases, patches=patches))
         fleet.up()
         fleet.cli("lock")

@@ -6,7 +6,18 @@ import pytest
 
 from fleettree.sandbox.stand_ins import ClusterApiStandIn, FluxStandIn
 from support.documents import (
-    cluster, config_map, crd, deployment, document, manifest, namespace, profile, provider, release, service, webhook,
+    cluster,
+    config_map,
+    crd,
+    deployment,
+    document,
+    manifest,
+    namespace,
+    profile,
+    provider,
+    release,
+    service,
+    webhook,
 )
 from support.planes import eventually
 
@@ -20,7 +31,13 @@ def api_cluster(name):
 
 def created(name, *others, **spec):
     definition = [{"objects": [api_cluster(name), *others]}]
-    return document("Cluster", name, connection={"secretRef": {"name": f"{name}-kubeconfig"}}, manifests=definition, **spec)
+    return document(
+        "Cluster",
+        name,
+        connection={"secretRef": {"name": f"{name}-kubeconfig"}},
+        manifests=definition,
+        **spec,
+    )
 
 
 def helm_release(name):
@@ -44,16 +61,31 @@ def flux(fleet, shared_sandbox):
 @pytest.mark.usefixtures("cluster_api")
 def test_one_up_takes_a_cluster_from_nothing_and_one_destroy_takes_it_back(fleet, management, edge1):
     t = fleet.name
-    controller, credentials, cni = deployment(f"{t}-controller"), manifest("v1", "Secret", f"{t}-cloud", "default"), config_map(f"{t}-cni")
-    live = {"host": "{{ cluster.live.spec.controlPlaneEndpoint.host }}", "pods": "{{ cluster.live.spec.clusterNetwork.pods.cidrBlocks[0] }}"}
+    controller, credentials, cni = (
+        deployment(f"{t}-controller"),
+        manifest("v1", "Secret", f"{t}-cloud", "default"),
+        config_map(f"{t}-cni"),
+    )
+    live = {
+        "host": "{{ cluster.live.spec.controlPlaneEndpoint.host }}",
+        "pods": "{{ cluster.live.spec.clusterNetwork.pods.cidrBlocks[0] }}",
+    }
     ours, theirs = service(t, type="LoadBalancer"), service(f"{t}-theirs", type="LoadBalancer")
-    profiles = profile("cni", config_map(f"{t}-cni", **live), onRetirement="leave"), profile("ingress", ours, dependsOn=["cni"])
-    fleet.write(provider("infra", controller), created(t, credentials, providers=["infra"], protect=True), *profiles)
+    profiles = (
+        profile("cni", config_map(f"{t}-cni", **live), onRetirement="leave"),
+        profile("ingress", ours, dependsOn=["cni"]),
+    )
+    fleet.write(
+        provider("infra", controller), created(t, credentials, providers=["infra"], protect=True), *profiles
+    )
     assert "known-after-apply" in fleet.pulumi("preview", "--diff")
 
     with management.writes() as on_hub, edge1.writes() as on_edge:
         fleet.up()
-    steps = [on_hub.time_of("patch", *each) for each in (("deployments", f"{t}-controller"), ("secrets", f"{t}-cloud"), ("clusters", t))]
+    steps = [
+        on_hub.time_of("patch", *each)
+        for each in (("deployments", f"{t}-controller"), ("secrets", f"{t}-cloud"), ("clusters", t))
+    ]
     steps += [on_edge.time_of("patch", "configmaps", f"{t}-cni"), on_edge.time_of("patch", "services", t)]
     assert steps == sorted(steps)
     host = management.get(api_cluster(t))["spec"]["controlPlaneEndpoint"]["host"]
@@ -62,7 +94,9 @@ def test_one_up_takes_a_cluster_from_nothing_and_one_destroy_takes_it_back(fleet
 
     urn = next(each["urn"] for each in fleet.resources() if each["type"].endswith(":InfraProvider"))
     with management.writes() as on_hub, edge1.writes() as on_edge:
-        assert "protect: true" in fleet.destroy("--target", urn, "--target-dependents", "--continue-on-error", code="failure")
+        assert "protect: true" in fleet.destroy(
+            "--target", urn, "--target-dependents", "--continue-on-error", code="failure"
+        )
     assert on_hub == on_edge == []
 
     fleet.write(provider("infra", controller), created(t, credentials, providers=["infra"]), *profiles)
@@ -71,16 +105,23 @@ def test_one_up_takes_a_cluster_from_nothing_and_one_destroy_takes_it_back(fleet
     staying = management.uids(controller), edge1.uids(cni, theirs)
     with management.writes() as on_hub, edge1.writes() as on_edge:
         result = fleet.retire(t)
-    assert on_hub.deleted == [("clusters", t), ("secrets", f"{t}-cloud")] and on_edge.deleted == [("services", t)]
+    assert on_hub.deleted == [("clusters", t), ("secrets", f"{t}-cloud")] and on_edge.deleted == [
+        ("services", t)
+    ]
     assert on_edge.time_of("delete", "services", t) < on_hub.time_of("delete", "clusters", t)
-    assert f"Service default/{t}-theirs" in result and (management.uids(controller), edge1.uids(cni, theirs)) == staying
+    assert (
+        f"Service default/{t}-theirs" in result
+        and (management.uids(controller), edge1.uids(cni, theirs)) == staying
+    )
     edge1.delete(theirs)
 
 
 @pytest.mark.usefixtures("cluster_api")
 def test_a_cluster_that_never_came_up_or_no_longer_answers_can_be_retired(fleet, management, edge1):
     t, never = fleet.name, f"{fleet.name}-never"
-    fleet.write(created(t), created(never, timeout="2s"), profile("addons", config_map(t)), deleteTimeout="3s")
+    fleet.write(
+        created(t), created(never, timeout="2s"), profile("addons", config_map(t)), deleteTimeout="3s"
+    )
     assert f"the control plane of {never} does not answer" in fleet.cli("up", "--yes", code=1)
     assert edge1.uids(config_map(t)) and management.uids(api_cluster(never))
 
@@ -94,7 +135,9 @@ def test_a_cluster_that_never_came_up_or_no_longer_answers_can_be_retired(fleet,
 @pytest.mark.usefixtures("cluster_api")
 def test_a_controller_is_ready_again_before_its_clusters_are_deleted(fleet, management):
     t, finalizer = fleet.name, "fleet.addons.cluster.x-k8s.io"
-    member = document("Cluster", "member", manifests=[{"objects": [api_cluster(f"{t}-m")]}], providers=["addons"])
+    member = document(
+        "Cluster", "member", manifests=[{"objects": [api_cluster(f"{t}-m")]}], providers=["addons"]
+    )
     fleet.write(provider("addons", deployment(t)), member)
     fleet.up()
     finalizers = management.get(api_cluster(f"{t}-m"))["metadata"].get("finalizers", [])
@@ -122,7 +165,9 @@ def test_changing_the_providers_sends_no_write_to_a_clusters_release(fleet, mana
     direct = fleet.chart("direct", config_map(f"{t}-direct"))
     releases = [release(t, "app", **REPOSITORY), release(f"{t}-direct", direct)]
     running = document("Cluster", "running", releases=releases, providers=["vsphere"])
-    vsphere, aws = (provider(name, releases=[release(f"{t}-{name}", "app", **REPOSITORY)]) for name in ("vsphere", "aws"))
+    vsphere, aws = (
+        provider(name, releases=[release(f"{t}-{name}", "app", **REPOSITORY)]) for name in ("vsphere", "aws")
+    )
     fleet.write(vsphere, running)
     fleet.up()
 
@@ -163,7 +208,10 @@ def test_shared_parts_go_with_the_last_instance_and_what_stays_says_why(fleet, m
     fleet.write()
     result = fleet.cli("up", "--yes")
     assert management.lacks(*serving, config_map("b", t)) and management.uids(*common[:2]) == before[:2]
-    assert f"kept Namespace {t} on the management cluster: a provider's namespaces stay unless includeNamespace" in result
+    assert (
+        f"kept Namespace {t} on the management cluster: a provider's namespaces stay unless includeNamespace"
+        in result
+    )
     assert f"widgets.{group} on the management cluster: a provider's CRDs stay unless includeCRDs" in result
 
     fleet.write(instance("b", includeCRDs=True, includeNamespace=True))
@@ -173,9 +221,17 @@ def test_shared_parts_go_with_the_last_instance_and_what_stays_says_why(fleet, m
 
 
 @pytest.mark.usefixtures("flux")
-def test_a_flux_release_never_goes_in_silence_while_its_contents_stay(fleet, shared_sandbox, management, edge1):
+def test_a_flux_release_never_goes_in_silence_while_its_contents_stay(
+    fleet, shared_sandbox, management, edge1
+):
     t = fleet.name
-    secret = manifest("v1", "Secret", f"{t}-kubeconfig", "default", stringData={"value": json.dumps(shared_sandbox.kubeconfig_for("edge-1"))})
+    secret = manifest(
+        "v1",
+        "Secret",
+        f"{t}-kubeconfig",
+        "default",
+        stringData={"value": json.dumps(shared_sandbox.kubeconfig_for("edge-1"))},
+    )
     management.create(secret)
     edge = cluster("edge", connection={"secretRef": {"name": f"{t}-kubeconfig"}})
     fleet.write(edge, profile("addons", releases=[release(t, "app", **REPOSITORY)]), deleteTimeout="3s")

@@ -17,7 +17,9 @@ def kill(process):
     process.communicate()
 
 
-@pytest.mark.parametrize("command", [("pulumi", "up", "--yes", "--skip-preview"), ("fleettree", "up", "--yes")])
+@pytest.mark.parametrize(
+    "command", [("pulumi", "up", "--yes", "--skip-preview"), ("fleettree", "up", "--yes")]
+)
 def test_what_a_killed_run_created_is_found(fleet, shared_sandbox, edge1, command):
     t = fleet.name
     objects = [config_map(f"{t}-{number}") for number in range(75)]  # enough for the run without checkpoints
@@ -49,7 +51,9 @@ def test_what_a_killed_run_created_is_found(fleet, shared_sandbox, edge1, comman
         if command[0] == "fleettree":
             assert "was cut short" in fleet.destroy(code="failure")
         assert "recovered" in fleet.cli("up", "--yes")
-        assert edge1.uids(survivor) == before and edge1.lacks(*(each for each in objects if each is not survivor))
+        assert edge1.uids(survivor) == before and edge1.lacks(
+            *(each for each in objects if each is not survivor)
+        )
         fleet.pulumi("up", "--yes", "--skip-preview", "--expect-no-changes")
 
 
@@ -79,7 +83,11 @@ def test_a_release_left_pending_is_finished_or_removed(fleet, edge1):
 
 def test_a_lost_state_is_rebuilt_from_the_marks(fleet, management, edge1, edge2):
     t, group = fleet.name, f"{fleet.name}.example.com"
-    adopted, dropped, released = config_map(f"{t}-adopted"), config_map(f"{t}-dropped"), config_map(f"{t}-released")
+    adopted, dropped, released = (
+        config_map(f"{t}-adopted"),
+        config_map(f"{t}-dropped"),
+        config_map(f"{t}-released"),
+    )
     edge1.create(adopted)
     chart = fleet.chart("app", released, crds=[crd(group)])
     addons = profile("addons", widget(group, "w"), releases=[release(t, chart)], clusterNames=["edge-1"])
@@ -94,12 +102,23 @@ def test_a_lost_state_is_rebuilt_from_the_marks(fleet, management, edge1, edge2)
     fleet.write(cluster("edge-1"), cluster("edge-2", labels={}), addons, hub)
     assert "does not know" in fleet.cli("audit", "--exit-code", code=3)
     fleet.cli("up", "--yes")
-    assert (edge1.uids(*staying), edge1.revisions(t)) == before and edge1.lacks(dropped) and edge2.lacks(adopted, dropped)
+    assert (
+        (edge1.uids(*staying), edge1.revisions(t)) == before
+        and edge1.lacks(dropped)
+        and edge2.lacks(adopted, dropped)
+    )
     assert "0 differences" in fleet.cli("audit", "--exit-code")
 
     fleet.lose_state()
     fleet.write(cluster("edge-1"))
     with edge1.writes() as writes:
         fleet.cli("destroy", "--yes")
-    assert [resource for resource, _ in writes.deleted] == ["widgets", "configmaps", "customresourcedefinitions", "secrets"]
-    assert edge1.uids(adopted) == before[0][3:] and management.lacks(config_map(f"{t}-edge-1"), config_map(f"{t}-edge-2"))
+    assert [resource for resource, _ in writes.deleted] == [
+        "widgets",
+        "configmaps",
+        "customresourcedefinitions",
+        "secrets",
+    ]
+    assert edge1.uids(adopted) == before[0][3:] and management.lacks(
+        config_map(f"{t}-edge-1"), config_map(f"{t}-edge-2")
+    )

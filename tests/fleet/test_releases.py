@@ -4,7 +4,17 @@ import json
 
 import pytest
 
-from support.documents import cluster, cluster_role, config_map, deployment, job, namespace, profile, release, volume_claim
+from support.documents import (
+    cluster,
+    cluster_role,
+    config_map,
+    deployment,
+    job,
+    namespace,
+    profile,
+    release,
+    volume_claim,
+)
 
 
 def hook(manifest, events):
@@ -14,7 +24,9 @@ def hook(manifest, events):
 
 def test_an_upgrade_drops_objects_by_the_rules_and_has_exactly_the_files_values(fleet, edge1):
     t = fleet.name
-    staying, dropped, replaced, moving = (config_map(f"{t}-{name}") for name in ("staying", "dropped", "replaced", "moving"))
+    staying, dropped, replaced, moving = (
+        config_map(f"{t}-{name}") for name in ("staying", "dropped", "replaced", "moving")
+    )
     asked = config_map(f"{t}-asked", annotations={"helm.sh/resource-policy": "keep"})
     entering = config_map(f"{t}-entering")
     chart = fleet.chart("app", staying, dropped, replaced, moving, asked, volume_claim(t), namespace(t))
@@ -23,7 +35,16 @@ def test_an_upgrade_drops_objects_by_the_rules_and_has_exactly_the_files_values(
     edge1.delete(replaced)
     edge1.create(replaced)
     edge1.create(config_map("theirs", t))
-    survivors = staying, replaced, moving, entering, asked, volume_claim(t), namespace(t), config_map("theirs", t)
+    survivors = (
+        staying,
+        replaced,
+        moving,
+        entering,
+        asked,
+        volume_claim(t),
+        namespace(t),
+        config_map("theirs", t),
+    )
     before = edge1.uids(*survivors)
 
     fleet.chart("app", staying, entering)
@@ -38,7 +59,10 @@ def test_an_upgrade_drops_objects_by_the_rules_and_has_exactly_the_files_values(
     assert all(edge1.marks(record)["fleettree.dev/fleet"] == f"{t}.dev" for record in edge1.records(t))
 
     fleet.destroy()
-    assert edge1.lacks(staying, moving, entering) and edge1.uids(replaced, *survivors[4:]) == [before[1], *before[4:]]
+    assert edge1.lacks(staying, moving, entering) and edge1.uids(replaced, *survivors[4:]) == [
+        before[1],
+        *before[4:],
+    ]
 
 
 def test_a_release_that_changes_namespace_stays_whole(fleet, edge1):
@@ -61,12 +85,17 @@ def test_a_release_that_changes_namespace_stays_whole(fleet, edge1):
 
 def test_hooks_run_their_leftovers_go_and_a_failing_one_is_named(fleet, edge1):
     t = fleet.name
-    setup, farewell = hook(config_map(f"{t}-setup"), "pre-install"), hook(config_map(f"{t}-after"), "post-delete")
+    setup, farewell = (
+        hook(config_map(f"{t}-setup"), "pre-install"),
+        hook(config_map(f"{t}-after"), "post-delete"),
+    )
     drain = hook(job(f"{t}-drain", image="{{ .Values.image }}"), "pre-delete")
     chart = fleet.chart("app", config_map("{{ .Release.Name }}"), setup, drain, farewell)
 
     def write(image):
-        fleet.write(cluster("edge-1"), profile("addons", releases=[release(t, chart, values={"image": image})]))
+        fleet.write(
+            cluster("edge-1"), profile("addons", releases=[release(t, chart, values={"image": image})])
+        )
 
     write("always-fails")
     theirs = edge1.create(config_map(f"{t}-setup"))
@@ -86,10 +115,18 @@ def test_hooks_run_their_leftovers_go_and_a_failing_one_is_named(fleet, edge1):
     fleet.up()
     with edge1.writes() as writes:
         fleet.destroy()
-    applied = [(verb == "delete", name) for verb, _, name in writes if name in (t, f"{t}-drain", f"{t}-after")]
-    assert applied.index((False, f"{t}-drain")) < applied.index((True, t)) < applied.index((False, f"{t}-after"))
+    applied = [
+        (verb == "delete", name) for verb, _, name in writes if name in (t, f"{t}-drain", f"{t}-after")
+    ]
+    assert (
+        applied.index((False, f"{t}-drain")) < applied.index((True, t)) < applied.index((False, f"{t}-after"))
+    )
     assert edge1.lacks(config_map(t), setup, drain, farewell)
-    assert not [each for each in edge1.client.list("v1", "Secret", "default") if "fleettree-hooks" in each["metadata"]["name"]]
+    assert not [
+        each
+        for each in edge1.client.list("v1", "Secret", "default")
+        if "fleettree-hooks" in each["metadata"]["name"]
+    ]
 
 
 @pytest.mark.parametrize("atomic", [True, False])
@@ -102,7 +139,10 @@ def test_a_failed_upgrade_rolls_back_or_is_removed_whole(fleet, edge1, atomic):
     before = edge1.uids(deployment(t), old)
 
     fleet.chart("app", deployment(t, image="never-ready"), new, volume_claim(t))
-    fleet.write(cluster("edge-1"), profile("addons", releases=[release(t, chart, wait=True, atomic=atomic, timeout="5s")]))
+    fleet.write(
+        cluster("edge-1"),
+        profile("addons", releases=[release(t, chart, wait=True, atomic=atomic, timeout="5s")]),
+    )
     result = fleet.up(code="failure")
     assert edge1.uids(deployment(t), old) == before and edge1.lacks(new) == atomic
     image = edge1.get(deployment(t))["spec"]["template"]["spec"]["containers"][0]["image"]
@@ -110,4 +150,8 @@ def test_a_failed_upgrade_rolls_back_or_is_removed_whole(fleet, edge1, atomic):
     volume = edge1.uids(volume_claim(t))
 
     fleet.destroy()
-    assert edge1.lacks(deployment(t), old, new) and edge1.records(t) == [] and edge1.uids(volume_claim(t)) == volume
+    assert (
+        edge1.lacks(deployment(t), old, new)
+        and edge1.records(t) == []
+        and edge1.uids(volume_claim(t)) == volume
+    )

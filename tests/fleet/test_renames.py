@@ -2,7 +2,17 @@
 
 import json
 
-from support.documents import cluster, cluster_role, config_map, connection, crd, profile, provider, release, widget
+from support.documents import (
+    cluster,
+    cluster_role,
+    config_map,
+    connection,
+    crd,
+    profile,
+    provider,
+    release,
+    widget,
+)
 
 
 def test_renames_and_moves_delete_nothing(fleet, management, edge1):
@@ -13,7 +23,12 @@ def test_renames_and_moves_delete_nothing(fleet, management, edge1):
     hub = profile("hub", on_hub, target="management", releases=hub_releases)
 
     def snapshot():
-        return edge1.uids(plain, released), edge1.revisions(t), management.uids(on_hub, released), management.revisions(t)
+        return (
+            edge1.uids(plain, released),
+            edge1.revisions(t),
+            management.uids(on_hub, released),
+            management.revisions(t),
+        )
 
     fleet.file("a.yaml", json.dumps(plain))
     fleet.write(cluster("edge-1"), profile("one", manifests=[{"path": "a.yaml"}], releases=releases), hub)
@@ -67,7 +82,9 @@ def test_an_object_is_one_object_in_every_api_version(fleet, edge1):
     fleet.up()
     before = edge1.uids(widget(group, "w"))
 
-    fleet.write(cluster("edge-1"), profile("addons", widget(group, "w", version="v2", size=2)), deleteTimeout="2s")
+    fleet.write(
+        cluster("edge-1"), profile("addons", widget(group, "w", version="v2", size=2)), deleteTimeout="2s"
+    )
     fleet.up()
     assert edge1.uids(widget(group, "w")) == before and edge1.get(widget(group, "w"))["spec"] == {"size": 2}
 

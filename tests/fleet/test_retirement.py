@@ -1,6 +1,15 @@
 """A cluster's share comes off exactly, wherever it lives."""
 
-from support.documents import cluster, cluster_role, config_map, deployment, manifest, namespace, profile, release
+from support.documents import (
+    cluster,
+    cluster_role,
+    config_map,
+    deployment,
+    manifest,
+    namespace,
+    profile,
+    release,
+)
 
 
 def orchestrator(prefix, name):
@@ -52,9 +61,14 @@ def test_objects_on_the_management_cluster_go_with_their_cluster(fleet, manageme
 def test_a_dead_cluster_keeps_its_state_until_it_is_declared_gone(fleet, management, edge1, edge2):
     t = fleet.name
     hub = profile("hub", *orchestrator(t, "{{ cluster.name }}"), target="management")
-    fleet.write(cluster("edge-1"), cluster("edge-2"), hub, profile("addons", config_map(t), config_map(f"{t}-b")))
+    fleet.write(
+        cluster("edge-1"), cluster("edge-2"), hub, profile("addons", config_map(t), config_map(f"{t}-b"))
+    )
     fleet.up()
-    others, stranded = management.uids(*orchestrator(t, "edge-1")), edge2.uids(config_map(t), config_map(f"{t}-b"))
+    others, stranded = (
+        management.uids(*orchestrator(t, "edge-1")),
+        edge2.uids(config_map(t), config_map(f"{t}-b")),
+    )
 
     with edge2.stopped():
         fleet.write(cluster("edge-1"), cluster("edge-2"), hub, profile("addons", config_map(t, key="new")))
@@ -66,7 +80,9 @@ def test_a_dead_cluster_keeps_its_state_until_it_is_declared_gone(fleet, managem
         assert f"edge-2/cluster//ConfigMap/default/{t}" in fleet.leaves()
 
         fleet.cli("retire", "edge-2", "--gone", "--yes")
-    assert management.lacks(*orchestrator(t, "edge-2")) and management.uids(*orchestrator(t, "edge-1")) == others
+    assert (
+        management.lacks(*orchestrator(t, "edge-2")) and management.uids(*orchestrator(t, "edge-1")) == others
+    )
     assert not [each for each in fleet.leaves() if each.startswith("edge-2")]
     assert edge2.uids(config_map(t), config_map(f"{t}-b")) == stranded
 
@@ -132,7 +148,12 @@ def test_detaching_leaves_the_objects_without_marks(fleet, management, edge1, ed
     chart = fleet.chart("app", config_map(f"{t}-released", None))
     objects = namespace(t), config_map(t, t), config_map(f"{t}-released")
     shared = profile("hub", config_map(t), target="management")
-    fleet.write(cluster("edge-1"), cluster("edge-2"), shared, profile("addons", *objects[:2], releases=[release(t, chart)]))
+    fleet.write(
+        cluster("edge-1"),
+        cluster("edge-2"),
+        shared,
+        profile("addons", *objects[:2], releases=[release(t, chart)]),
+    )
     fleet.up()
     before = edge1.uids(*objects), edge2.uids(*objects), management.uids(config_map(t))
 

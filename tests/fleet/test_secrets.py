@@ -7,19 +7,30 @@ import subprocess
 from fleettree import programs
 from support.documents import cluster, config_map, deployment, manifest, profile, release
 
-SECRETS = {"token": "tok3n-of-the-stack", "sops": "s3aled-by-sops", "literal": "lit3ral-in-a-secret", "value": "h3lm-value"}
+SECRETS = {
+    "token": "tok3n-of-the-stack",
+    "sops": "s3aled-by-sops",
+    "literal": "lit3ral-in-a-secret",
+    "value": "h3lm-value",
+}
 
 
 def test_secrets_appear_in_no_output_state_file_or_command_line(fleet, edge1):
     t = fleet.name
     fleet.pulumi("config", "set", "--secret", "token", SECRETS["token"])
     key = fleet.root.parent / "age.key"
-    made = subprocess.run([programs.find("age-keygen"), "-o", key], capture_output=True, text=True, check=True)
+    made = subprocess.run(
+        [programs.find("age-keygen"), "-o", key], capture_output=True, text=True, check=True
+    )
     sealed = manifest("v1", "Secret", f"{t}-sops", "default", stringData={"key": SECRETS["sops"]})
     path = fleet.root / fleet.file("sealed.yaml", json.dumps(sealed))
     subprocess.run([programs.find("sops"), "-e", "-i", "--age", made.stderr.split()[-1], path], check=True)
     # A stand-in for helm on PATH notes each command line, and then runs the real one.
-    spy = fleet.file("bin/helm", f'#!/bin/sh\necho "$@" >> "{fleet.root}/commands"\nenv >> "{fleet.root}/commands"\nexec "{programs.find("helm")}" "$@"\n')
+    spy = fleet.file(
+        "bin/helm",
+        f'#!/bin/sh\necho "$@" >> "{fleet.root}/commands"\nenv >> "{fleet.root}/commands"\n'
+        f'exec "{programs.find("helm")}" "$@"\n',
+    )
     (fleet.root / spy).chmod(0o755)
     fleet.variables["PATH"] = f"{fleet.root / 'bin'}:{fleet.variables['PATH']}"
     chart = fleet.chart("app", config_map(f"{t}-released", a="{{ .Values.a }}", b="{{ .Values.b }}"))
@@ -28,7 +39,10 @@ def test_secrets_appear_in_no_output_state_file_or_command_line(fleet, edge1):
 
     def write(*more):
         objects = config_map(t, key='{{ secret("token") | b64encode }}'), literal, *more
-        fleet.write(cluster("edge-1"), profile("addons", *objects, manifests=[{"path": "sealed.yaml"}], releases=releases))
+        fleet.write(
+            cluster("edge-1"),
+            profile("addons", *objects, manifests=[{"path": "sealed.yaml"}], releases=releases),
+        )
 
     write()
     with edge1.writes() as writes:
@@ -50,7 +64,12 @@ def test_secrets_appear_in_no_output_state_file_or_command_line(fleet, edge1):
     assert "metadata.labels: Invalid value" in shown[-1]
 
     files = [*(fleet.root / "state").rglob("*"), *(fleet.root / "tmp").rglob("*"), fleet.root / "commands"]
-    everything = " ".join([*(each.text for each in shown), *(each.read_text(errors="replace") for each in files if each.is_file())])
+    everything = " ".join(
+        [
+            *(each.text for each in shown),
+            *(each.read_text(errors="replace") for each in files if each.is_file()),
+        ]
+    )
     assert "upgrade" in everything and "PULUMI_CONFIG" not in (fleet.root / "commands").read_text()
     for secret in SECRETS.values():
         assert secret not in everything and base64.b64encode(secret.encode()).decode() not in everything

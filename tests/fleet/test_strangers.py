@@ -1,13 +1,27 @@
 """What is someone else's is neither taken nor deleted."""
 
-from support.documents import cluster, config_map, crd, deployment, manifest, namespace, profile, release, volume_claim, widget
+from support.documents import (
+    cluster,
+    config_map,
+    crd,
+    deployment,
+    manifest,
+    namespace,
+    profile,
+    release,
+    volume_claim,
+    widget,
+)
 from support.projects import FleetProject
 
 
 def test_what_exists_is_refused_unless_adopted(fleet, edge1):
     t = fleet.name
     owned, borrowed = config_map(t, a="1", b="2"), config_map(f"{t}-b")
-    released, chart = config_map(f"{t}-released"), fleet.chart("app", config_map("{{ .Release.Name }}-released", None))
+    released, chart = (
+        config_map(f"{t}-released"),
+        fleet.chart("app", config_map("{{ .Release.Name }}-released", None)),
+    )
     edge1.create(config_map(t, a="1", b="2", theirs="3"))
     edge1.create(borrowed)
     for name in (t, f"{t}-b"):
@@ -29,10 +43,16 @@ def test_what_exists_is_refused_unless_adopted(fleet, edge1):
     fleet.up()
     write(config_map(t, a="1"))
     fleet.up()
-    assert edge1.uids(owned, released, *let_go) == before and edge1.get(owned)["data"] == {"a": "1", "theirs": "3"}
+    assert edge1.uids(owned, released, *let_go) == before and edge1.get(owned)["data"] == {
+        "a": "1",
+        "theirs": "3",
+    }
 
     result = fleet.destroy()
-    assert f"kept ConfigMap default/{t}-b on edge-1" in result and f"kept Release default/{t}-b on edge-1" in result
+    assert (
+        f"kept ConfigMap default/{t}-b on edge-1" in result
+        and f"kept Release default/{t}-b on edge-1" in result
+    )
     assert edge1.lacks(owned, released) and edge1.records(t) == []
     assert edge1.uids(*let_go) == before[2:] and edge1.records(f"{t}-b")
 
@@ -40,10 +60,18 @@ def test_what_exists_is_refused_unless_adopted(fleet, edge1):
 def test_another_fleets_or_a_controllers_object_is_never_taken(fleet, shared_sandbox, tmp_path, edge1):
     t = fleet.name
     other = FleetProject(tmp_path / "other", shared_sandbox.kubeconfig)
-    other.write(cluster("edge-1"), profile("addons", config_map(t), releases=[release(t, other.chart("app"))]))
+    other.write(
+        cluster("edge-1"), profile("addons", config_map(t), releases=[release(t, other.chart("app"))])
+    )
     other.up()
     controlled = config_map(f"{t}-controlled")
-    owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": t, "uid": edge1.uid(config_map(t)), "controller": True}
+    owner = {
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "name": t,
+        "uid": edge1.uid(config_map(t)),
+        "controller": True,
+    }
     edge1.create(controlled | {"metadata": controlled["metadata"] | {"ownerReferences": [owner]}})
 
     releases = profile("releases", releases=[release(t, fleet.chart("app"))], adopt="own")
@@ -58,7 +86,9 @@ def test_another_fleets_or_a_controllers_object_is_never_taken(fleet, shared_san
 
 def test_replacements_and_copies_survive_and_what_is_gone_is_a_success(fleet, edge1):
     t = fleet.name
-    replaced, cloned, gone, inside = (config_map(f"{t}-{name}") for name in ("replaced", "cloned", "gone", "inside"))
+    replaced, cloned, gone, inside = (
+        config_map(f"{t}-{name}") for name in ("replaced", "cloned", "gone", "inside")
+    )
     chart, fixed = fleet.chart("app", config_map("{{ .Release.Name }}", None)), fleet.chart("fixed", inside)
     releases = [release(f"{t}-r", chart), release(f"{t}-g", chart), release(t, fixed)]
     fleet.write(cluster("edge-1"), profile("addons", replaced, cloned, gone, releases=releases))
@@ -68,7 +98,12 @@ def test_replacements_and_copies_survive_and_what_is_gone_is_a_success(fleet, ed
         metadata = edge1.get(original)["metadata"]
         return manifest("v1", "ConfigMap", name, "default", metadata["annotations"], metadata["labels"])
 
-    copies = [copy_of(cloned, f"{t}-copy"), copy_of(cloned, f"{t}-cloned"), copy_of(inside, f"{t}-inside"), replaced]
+    copies = [
+        copy_of(cloned, f"{t}-copy"),
+        copy_of(cloned, f"{t}-cloned"),
+        copy_of(inside, f"{t}-inside"),
+        replaced,
+    ]
     for each in (replaced, cloned, gone, inside):
         edge1.delete(each)
     for each in copies:
@@ -92,7 +127,12 @@ def test_a_shared_namespace_goes_with_its_last_owner(fleet, management):
     t = fleet.name
     own = config_map("{{ cluster.name }}", t)
     chart = fleet.chart("app", namespace(t), config_map("released", t))
-    charted = profile("charted", releases=[release(t, chart, target="management")], clusterNames=["edge-2"], dependsOn=["hub"])
+    charted = profile(
+        "charted",
+        releases=[release(t, chart, target="management")],
+        clusterNames=["edge-2"],
+        dependsOn=["hub"],
+    )
     hub = profile("hub", namespace(t), own, config_map("common", t), target="management")
     fleet.write(cluster("edge-1"), cluster("edge-2"), hub, charted)
     fleet.up()
@@ -116,10 +156,23 @@ def test_containers_stay_while_they_hold_a_strangers_objects_or_a_volume(fleet, 
     asked = config_map(t, annotations={"fleettree.dev/on-removal": "keep"})
     chart = fleet.chart("app", spaces[1], crd(groups[1]), volumes[1], crds=[crd(groups[2])])
     ours = deployment("web", f"{t}-plain"), widget(groups[0], "ours")
-    addons = profile("addons", spaces[0], spaces[2], forced, crd(groups[0]), volumes[0], asked, *ours, releases=[release(t, chart)])
+    addons = profile(
+        "addons",
+        spaces[0],
+        spaces[2],
+        forced,
+        crd(groups[0]),
+        volumes[0],
+        asked,
+        *ours,
+        releases=[release(t, chart)],
+    )
     fleet.write(cluster("edge-1"), addons)
     fleet.up()
-    strangers = [*(widget(group, "theirs") for group in groups), *(config_map("theirs", f"{t}-{n}") for n in ("plain", "templated"))]
+    strangers = [
+        *(widget(group, "theirs") for group in groups),
+        *(config_map("theirs", f"{t}-{n}") for n in ("plain", "templated")),
+    ]
     for each in (*strangers, config_map("theirs", f"{t}-forced")):
         edge1.create(each)
     kept = [*spaces, *map(crd, groups), *volumes, asked]
@@ -132,7 +185,9 @@ def test_containers_stay_while_they_hold_a_strangers_objects_or_a_volume(fleet, 
         assert marks["fleettree.dev/kept"] in result and not any(key.startswith("claim.") for key in marks)
 
     fleet.up()  # what was kept is claimed again, with no adoption
-    assert edge1.uids(*kept, *strangers) == before and not any("fleettree.dev/kept" in edge1.marks(each) for each in kept)
+    assert edge1.uids(*kept, *strangers) == before and not any(
+        "fleettree.dev/kept" in edge1.marks(each) for each in kept
+    )
     for each in strangers:
         edge1.delete(each)
     fleet.write(cluster("edge-1"))

@@ -39,13 +39,17 @@ def test_throttling_errors_conflicts_lost_replies_and_pages_are_ridden_out(fleet
         before = edge1.uids(namespace(t), config_map("z-on-the-last-page", t))
         tries.clear()
         assert f"still holds ConfigMap {t}/z-on-the-last-page" in fleet.destroy()
-    assert edge1.lacks(*objects[1:]) and edge1.uids(namespace(t), config_map("z-on-the-last-page", t)) == before
+    assert (
+        edge1.lacks(*objects[1:]) and edge1.uids(namespace(t), config_map("z-on-the-last-page", t)) == before
+    )
 
 
 def test_a_write_whose_fate_is_unknown_enters_the_state(fleet, shared_sandbox, edge1):
     plain = config_map(fleet.name)
     with Proxy(shared_sandbox, "edge-1") as proxy:
-        proxy.interfere = lambda request, forward: (forward(), "drop")[1] if request.command == "PATCH" else None
+        proxy.interfere = lambda request, forward: (
+            (forward(), "drop")[1] if request.command == "PATCH" else None
+        )
         fleet.write(cluster("edge-1", connection=proxy.connection(fleet)), profile("addons", plain))
         assert "edge-1 is unreachable" in fleet.up(code="failure")
         assert edge1.uids(plain)
@@ -53,22 +57,30 @@ def test_a_write_whose_fate_is_unknown_enters_the_state(fleet, shared_sandbox, e
     assert edge1.lacks(plain)
 
 
-def test_a_denied_delete_or_a_group_that_cannot_be_listed_fails_and_keeps_the_state(fleet, shared_sandbox, edge1):
+def test_a_denied_delete_or_a_group_that_cannot_be_listed_fails_and_keeps_the_state(
+    fleet, shared_sandbox, edge1
+):
     t = fleet.name
     objects = namespace(t), config_map("a", t)
     with Proxy(shared_sandbox, "edge-1") as proxy:
         fleet.write(cluster("edge-1", connection=proxy.connection(fleet)), profile("addons", *objects))
-        proxy.interfere = lambda request, _: status(503, "its backend is down") if request.path == "/apis/policy/v1" else None
+        proxy.interfere = lambda request, _: (
+            status(503, "its backend is down") if request.path == "/apis/policy/v1" else None
+        )
         fleet.up()  # a broken group holds up only those who need it
         before = edge1.uids(*objects)
         broken = proxy.interfere
 
-        proxy.interfere = lambda request, _: status(403, "denied by policy no-deletes") if request.command == "DELETE" else None
+        proxy.interfere = lambda request, _: (
+            status(403, "denied by policy no-deletes") if request.command == "DELETE" else None
+        )
         assert "denied by policy no-deletes" in fleet.destroy(code="failure")
         assert edge1.uids(*objects) == before and len(fleet.leaves()) == 2
 
         proxy.interfere = broken
-        assert "cannot list the kinds of the API policy/v1 on edge-1: its backend is down" in fleet.destroy(code="failure")
+        assert "cannot list the kinds of the API policy/v1 on edge-1: its backend is down" in fleet.destroy(
+            code="failure"
+        )
         assert edge1.uids(objects[0]) == before[:1] and fleet.leaves() == [f"edge-1/cluster//Namespace//{t}"]
 
 
@@ -83,9 +95,15 @@ print(json.dumps({"status": {"token": str(len(log.read_text()))}}))
 """
 
 
-def test_expiring_credentials_are_renewed_and_a_failing_plugin_never_means_anonymous(fleet, shared_sandbox, edge1, edge2):
+def test_expiring_credentials_are_renewed_and_a_failing_plugin_never_means_anonymous(
+    fleet, shared_sandbox, edge1, edge2
+):
     plain, log = config_map(fleet.name), fleet.root / "issued"
-    plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-c", PLUGIN, str(log)]}
+    plugin = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "command": sys.executable,
+        "args": ["-c", PLUGIN, str(log)],
+    }
     seen, spent = [], set()
 
     def interfere(request, _):
@@ -113,11 +131,18 @@ def test_a_user_with_one_namespace_is_told_the_missing_permission(fleet, shared_
     def grant(kind, rule, scope=None):
         edge1.create(manifest(f"{rbac}/v1", kind, t, scope, rules=[{"apiGroups": [""], **rule}]))
         role = {"apiGroup": rbac, "kind": kind, "name": t}
-        edge1.create(manifest(f"{rbac}/v1", f"{kind}Binding", t, scope, roleRef=role, subjects=[{"kind": "User", "name": t}]))
+        edge1.create(
+            manifest(
+                f"{rbac}/v1", f"{kind}Binding", t, scope, roleRef=role, subjects=[{"kind": "User", "name": t}]
+            )
+        )
 
     grant("Role", {"resources": ["configmaps"], "verbs": ["*"]}, "default")
     config = shared_sandbox.kubeconfig_for("edge-1", user=t, groups=())
-    limited = {"kubeconfig": fleet.file("limited", json.dumps(config)), "context": config["contexts"][0]["name"]}
+    limited = {
+        "kubeconfig": fleet.file("limited", json.dumps(config)),
+        "context": config["contexts"][0]["name"],
+    }
     fleet.write(cluster("edge-1", connection=limited), profile("addons", config_map(t)))
     assert "grant `get` on namespaces with resourceNames: [kube-system]" in fleet.cli("up", "--yes", code=1)
 

@@ -1,8 +1,8 @@
 import pytest
+from library.mocked import Engine
 
 from fleettree import Fleet
 from fleettree.model.json_text import to_yaml
-from library.mocked import Engine
 from support.documents import connection, document
 
 

@@ -5,12 +5,12 @@ import runpy
 import pulumi
 import pulumi_kubernetes as kubernetes
 import pytest
+from library.mocked import Engine, is_secret
 
 from fleettree import Cluster, Fleet, Profile, Provider
 from fleettree.model import documents
 from fleettree.plugin.stored import revealed
 from fleettree.tree import arguments
-from library.mocked import Engine, is_secret
 from support.documents import cluster, config_map, connection, profile, provider
 from support.projects import REPOSITORY
 

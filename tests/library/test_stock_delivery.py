@@ -4,8 +4,8 @@ from functools import partial
 
 import pulumi
 import pytest
-
 from library.mocked import is_secret
+
 from support.documents import (
     cluster,
     config_map,

@@ -18,10 +18,18 @@ class _Handler(BaseHTTPRequestHandler):
         proxy = self.server
 
         def forward(path=self.path):
-            headers = {name: self.headers[name] for name in ("Accept", "Content-Type") if name in self.headers}
+            headers = {
+                name: self.headers[name] for name in ("Accept", "Content-Type") if name in self.headers
+            }
             headers["Authorization"] = f"Bearer {proxy.token}"
-            reply = proxy.pool.request(self.command, proxy.upstream + path, body=body or None, headers=headers)
-            return reply.status, {"Content-Type": reply.headers.get("Content-Type", "application/json")}, reply.data
+            reply = proxy.pool.request(
+                self.command, proxy.upstream + path, body=body or None, headers=headers
+            )
+            return (
+                reply.status,
+                {"Content-Type": reply.headers.get("Content-Type", "application/json")},
+                reply.data,
+            )
 
         answer = proxy.interfere(self, forward) or forward()
         if answer == "drop":
@@ -51,7 +59,9 @@ class Proxy(ThreadingHTTPServer):
     def __init__(self, sandbox, name):
         super().__init__(("127.0.0.1", 0), _Handler)
         cluster = sandbox.kubeconfig_for(name)["clusters"][0]["cluster"]
-        trust = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+        trust = ssl.create_default_context(
+            cadata=base64.b64decode(cluster["certificate-authority-data"]).decode()
+        )
         self.upstream, self.token = cluster["server"], sandbox.token(name)
         self.pool = urllib3.PoolManager(ssl_context=trust, maxsize=32)
         self.interfere = lambda request, forward: None

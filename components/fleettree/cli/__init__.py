@@ -1,6 +1,7 @@
 """Arguments in, exit code out. Commands import what they need when they run, so that --help is quick."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -33,7 +34,7 @@ def _options(
 
 def _application() -> typer.Typer:
     app = _group(
-        "Puts manifests and Helm releases on a fleet of Kubernetes clusters, and takes them off again exactly."
+        "Puts manifests and Helm releases on a fleet of Kubernetes clusters, and takes them off exactly."
     )
     app.callback()(_options)
     for command in (
@@ -44,7 +45,7 @@ def _application() -> typer.Typer:
         *(scaffolding.lock, scaffolding.schema, scaffolding.shards, importing.convert),
     ):
         app.command()(command)
-    groups = {
+    groups: dict[tuple[str, str], dict[str, Callable[..., None]]] = {
         ("tools", "The programs that fleettree runs."): {"install": setting_up.install_tools},
         ("sandbox", "Real control planes on this machine."): {
             "up": setting_up.sandbox_up,
@@ -55,7 +56,7 @@ def _application() -> typer.Typer:
     for (name, summary), commands in groups.items():
         app.add_typer(group := _group(summary), name=name)
         for verb, function in commands.items():
-            group.command(verb)(function)  # type: ignore[type-var]
+            group.command(verb)(function)
     return app
 
 

@@ -34,7 +34,8 @@ def urn(cluster: Annotated[str, typer.Argument(help="The cluster's name.")], sta
     if cluster not in environment.clusters:
         problems.raise_any()
         raise FleetError(
-            f"there is no Cluster {cluster} in {project.environment_name}, which has {some(environment.clusters, 20) or 'none'}. "
+            f"there is no Cluster {cluster} in {project.environment_name}, "
+            f"which has {some(environment.clusters, 20) or 'none'}. "
             f"If its document is gone already, run `up`, or: fleettree retire {cluster}"
         )
     home = shard_stack(project.environment_name, environment.shard_of(cluster))

@@ -24,7 +24,8 @@ OWN_RESOURCES = "your own resources"
 
 _COLOUR = re.compile(r"<\{%.*?%\}>|\x1b\[[0-9;]*m")
 _ENGINE_NOISE = re.compile(
-    r"(update|preview|destroy) failed|.*Program exited with non-zero exit code.*|.*Program failed with an unhandled exception.*"
+    r"(update|preview|destroy) failed|.*Program exited with non-zero exit code.*"
+    r"|.*Program failed with an unhandled exception.*"
 )
 _OPERATIONS = {"create": "create", "update": "update", "delete": "delete", "replace": "update"}
 _PARALLEL = "256"

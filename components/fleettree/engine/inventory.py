@@ -19,14 +19,19 @@ from fleettree.model.paths import shown
 from fleettree.ownership.leaves import MANAGEMENT
 from fleettree.ownership.marks import is_mark
 
-_HEADER = "# Written by `fleettree discover`, which replaces this file. Clusters to edit by hand go in another.\n"
+_HEADER = (
+    "# Written by `fleettree discover`, which replaces this file. Clusters to edit by hand go in another.\n"
+)
 
 
 def from_management(project: Project, selector: str) -> list[Json]:
     api = Sites(project.root, addresses_of(project.load())).connect(MANAGEMENT)
     listed = [each for each in api.list_kind(CLUSTER_API_CLUSTER, selector=selector) if not terminating(each)]
     if twice := [name for name, count in Counter(Ref.of(each).name for each in listed).items() if count > 1]:
-        raise FleetError(f"{some(twice)} names a Cluster in several namespaces, and a fleet's names are unique. Narrow it with -l")
+        raise FleetError(
+            f"{some(twice)} names a Cluster in several namespaces, and a fleet's names are unique. "
+            "Narrow it with -l"
+        )
     return [
         _document(
             Ref.of(each).name,
@@ -54,13 +59,20 @@ def _document(name: str, connection: Json, **metadata: object) -> Json:
         readable = re.sub(r"[^A-Za-z0-9]+", "-", name.rpartition("/")[2])[:54].strip("-") or "cluster"
         name = f"{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
     given = {field: value for field, value in metadata.items() if value}
-    return {"apiVersion": API_VERSION, "kind": "Cluster", "metadata": {"name": name} | given, "spec": {"connection": connection}}
+    return {
+        "apiVersion": API_VERSION,
+        "kind": "Cluster",
+        "metadata": {"name": name} | given,
+        "spec": {"connection": connection},
+    }
 
 
 def inventory_text(project: Project, found: list[Json], output: Path | None) -> str:
     """Leaves out the clusters that other files declare."""
     if not found:
-        raise FleetError("no cluster was found, so nothing was written: an empty inventory would retire them all")
+        raise FleetError(
+            "no cluster was found, so nothing was written: an empty inventory would retire them all"
+        )
     if output and output.exists() and not output.read_text("utf-8-sig").startswith(_HEADER):
         raise Refused(f"{output} was not written by `fleettree discover`, so it is not replaced")
     own = shown(project.root, output.absolute()) if output else None
@@ -70,5 +82,8 @@ def inventory_text(project: Project, found: list[Json], output: Path | None) -> 
         if (where := cluster.where()) and where.file != own
         for name in (cluster.name, *cluster.spec.previous_names)
     }
-    new = sorted((each for each in found if each["metadata"]["name"] not in declared), key=lambda each: each["metadata"]["name"])
+    new = sorted(
+        (each for each in found if each["metadata"]["name"] not in declared),
+        key=lambda each: each["metadata"]["name"],
+    )
     return _HEADER + "---\n".join(map(to_yaml, new))

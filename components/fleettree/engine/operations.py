@@ -137,7 +137,8 @@ class Operation:
         present = {owner.name for owner in state.owners if owner.cluster}
         if unknown := [name for name in clusters if name not in present and name not in environment.clusters]:
             raise FleetError(
-                f"there is no cluster {some(unknown)} in this stack. It has: {some(sorted(present), 20) or 'none'}"
+                f"there is no cluster {some(unknown)} in this stack. "
+                f"It has: {some(sorted(present), 20) or 'none'}"
             )
         previous = [
             old

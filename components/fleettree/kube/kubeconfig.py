@@ -36,7 +36,7 @@ def from_file(root: Path, given: str | None, context: str | None) -> Json:
 
 
 def from_text(text: str, context: str | None, shown: str, *, trusted: bool) -> Json:
-    """A Secret's kubeconfig is written by whoever can write Secrets, so it may not run or read anything here."""
+    """Whoever can write Secrets can write this kubeconfig, so it may not run or read anything here."""
     merged = _merge(io.StringIO(text), shown)
     contexts = list(_entries(merged, "contexts"))
     chosen = context or (contexts[0] if len(contexts) == 1 else merged.get("current-context"))

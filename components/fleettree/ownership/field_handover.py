@@ -1,4 +1,4 @@
-"""Lets a field that is taken out of the files leave an adopted object, though its first writer still owns it."""
+"""Lets a field that the files drop leave an adopted object, though its first writer still owns it."""
 
 from fleettree.model.base import Json
 from fleettree.ownership.marks import CLAIMS_MANAGER, CONTENT_MANAGER

@@ -46,7 +46,7 @@ def renames(plan: Plan) -> dict[str, str]:
 def removals(
     before: Iterable[Held], plan: Plan, place_of: Callable[[str], str] = str, staying: Iterable[LeafId] = ()
 ) -> list[Removal]:
-    """`place_of` gives one name to sites that are one cluster. `staying` are leaves that the plan leaves alone."""
+    """`place_of` gives one name to sites that are one cluster. The plan leaves `staying` alone."""
     renamed, environment = renames(plan), plan.environment
     wanted = {leaf.id for _, leaf in plan.leaves()} | set(staying)
     paused = {name for name, each in environment.clusters.items() if each.spec.paused}

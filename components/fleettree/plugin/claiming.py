@@ -21,7 +21,8 @@ from fleettree.plugin.deleting import await_gone, delete_and_wait
 from fleettree.plugin.step import Step
 
 _IMMUTABLE = re.compile(
-    r"immutable|may not change|cannot change|may not be (changed|updated)|updates to \w+ spec for fields|pod updates may not"
+    r"immutable|may not change|cannot change|may not be (changed|updated)"
+    r"|updates to \w+ spec for fields|pod updates may not"
 )
 
 
@@ -128,6 +129,7 @@ class Claiming:
         if reason or must_be_empty(self.manifest):
             raise Refused(
                 f"{ref} on {self.api.name}: {changed}, and it is not recreated because "
-                f"{reason or 'all that it holds would go with it'}. To allow that, annotate it {ON_REMOVAL}: delete."
+                f"{reason or 'all that it holds would go with it'}. "
+                f"To allow that, annotate it {ON_REMOVAL}: delete."
             )
         delete_and_wait(self.step, self.api, live, deadline)

@@ -37,7 +37,8 @@ def _why_stuck(step: Step, api: Api, live: Json, ours: bool) -> str:
     holders = [f"the finalizer {name} (set by {_setter(live, name)})" for name in finalizers]
     conditions = (live.get("status") or {}).get("conditions") or () if live["kind"] == "Namespace" else ()
     holders += [each["message"] for each in conditions if each.get("status") == "True"]
-    text = f"{Ref.of(live)} on {api.name} is still being deleted, held by: {'; '.join(holders) or 'its grace period'}."
+    held_by = "; ".join(holders) or "its grace period"
+    text = f"{Ref.of(live)} on {api.name} is still being deleted, held by: {held_by}."
     if not finalizers:
         return f"{text} Run again once that has passed."
     if not ours:

@@ -24,7 +24,8 @@ def refuse_stranding(step: Step, management: Api, live: Json) -> None:
         _target(step, management, live)
     except NoKubeconfigYet as error:
         raise Refused(
-            f"{what} has lost its kubeconfig ({error}), so Flux would drop it and leave its release installed. "
+            f"{what} has lost its kubeconfig ({error}), "
+            "so Flux would drop it and leave its release installed. "
             "Restore the Secret, or declare the cluster gone: fleettree retire --gone"
         ) from None
 

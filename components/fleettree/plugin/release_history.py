@@ -59,7 +59,7 @@ class History:
         }
 
     def mark(self, claims: Collection[Claim]) -> None:
-        """Every revision, since a rollback brings an old one's labels back. The newest last, as it decides."""
+        """Every revision, since a rollback brings an old one's labels back. The newest last: it decides."""
 
         def attempt() -> None:
             self.reload()

@@ -19,7 +19,7 @@ from fleettree.plugin.switches import SKIP_HOOKS
 
 
 def is_hook_of(history: History, live: Json) -> bool:
-    """Helm does not mark a hook's object, so: the release lists it, Helm wrote it, and not before the release."""
+    """Hooks have no marks, so: the release lists it, Helm wrote it, and not before the release."""
     if not (history.records and Ref.of(live).key in history.hooks()):
         return False
     first_deployed = history.records[-1].release["info"].get("first_deployed", "")
@@ -40,7 +40,8 @@ def refuse_hook_collisions(history: History, hooks: Iterable[Json]) -> None:
         live = history.api.get(Ref.of(hook), hook["apiVersion"])
         if live and not is_hook_of(history, live):
             raise Refused(
-                f"a hook of {history.ref} would replace {Ref.of(live)} on {history.api.name}, which that release "
+                f"a hook of {history.ref} would replace {Ref.of(live)} on {history.api.name}, "
+                "which that release "
                 f"did not make. Remove or rename that object, or go without hooks: `hooks: false`, or "
                 f"{SKIP_HOOKS}={history.ref.name} for a removal."
             )
@@ -79,7 +80,8 @@ def run_hooks(history: History, event: str, deadline: Deadline) -> None:
         run_helm(arguments, kubeconfig=api.transport.kubeconfig, seconds=limit + 10, waits=True)
     except HelmError as error:
         raise HelmError(
-            f"the {event} hook {', '.join(hook['name'] for hook in hooks)} of {ref} on {api.name} failed: {error}. "
+            f"the {event} hook {', '.join(hook['name'] for hook in hooks)} of {ref} on {api.name} "
+            f"failed: {error}. "
             f"To remove the release without its hooks, set {SKIP_HOOKS}={ref.name}."
         ) from None
     finally:

@@ -216,7 +216,7 @@ class _Installation:
         return held
 
     def _may_take_over(self, *, required: bool = True) -> bool:
-        """Helm found objects that are not this release's. Raises Refused unless the rules allow taking each."""
+        """Helm found objects that are not this release's. Refuses unless the rules allow taking each."""
         api, run = self._api, self._step.run
         taking = False
         for manifest in self._rendered.objects:
@@ -239,7 +239,7 @@ class _Installation:
             taking = True
         if required and not taking:
             raise Refused(
-                f"an object of {self._history.ref} on {api.name} is someone else's: its Helm marks are missing"
+                f"an object of {self._history.ref} on {api.name} is someone else's: it lacks Helm's marks"
             )
         return taking
 

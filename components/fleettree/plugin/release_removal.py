@@ -84,8 +84,8 @@ class Sweep:
             return
         if wanting := step.run.wanting(self._api, history.ref, step.owner):
             raise Refused(
-                f"{history.ref} on {self._api.name} is not removed: {wanting.owner} wants it in this run, but has "
-                "not claimed it yet. Run `up` again once that works."
+                f"{history.ref} on {self._api.name} is not removed: {wanting.owner} wants it in this run, "
+                "but has not claimed it yet. Run `up` again once that works."
             )
         if reason := step.reason_to_leave() or adopted_to_keep(self._claim):
             self._keep(reason)

@@ -71,7 +71,9 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         detailed = {
             path: proto.PropertyDiff(kind=kind, inputDiff=name != "drift")
             for name in changed
-            for path, kind in _changed_paths(name, (step.outputs | old_inputs).get(name), step.inputs.get(name))
+            for path, kind in _changed_paths(
+                name, (step.outputs | old_inputs).get(name), step.inputs.get(name)
+            )
         }
         return proto.DiffResponse(
             changes=proto.DiffResponse.DIFF_SOME, diffs=changed, detailedDiff=detailed, hasDetailedDiff=True
@@ -96,11 +98,15 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
             return proto.ReadResponse()
         inputs = json_format.MessageToDict(request.inputs)
         seen = {
-            key: inputs[key] | {"value": value} if isinstance(inputs[key], dict) else value  # secret if it was
+            key: inputs[key] | {"value": value}
+            if isinstance(inputs[key], dict)
+            else value  # secret if it was
             for key, value in found[1].items()
         }
         # A refresh shows what is in the outputs, and the next preview what is in the inputs.
-        return proto.ReadResponse(id=request.id, properties=_struct(found[0] | seen), inputs=_struct(inputs | seen))
+        return proto.ReadResponse(
+            id=request.id, properties=_struct(found[0] | seen), inputs=_struct(inputs | seen)
+        )
 
     def Delete(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.old_inputs, request.properties, context) as (type_, step):
@@ -121,7 +127,9 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
                 run=self._run_of(project, stack),
                 name=name,
                 inputs=_plain(inputs),
-                outputs={key: value for key, value in _plain(outputs).items() if key != "manifest"} if outputs else {},
+                outputs={key: value for key, value in _plain(outputs).items() if key != "manifest"}
+                if outputs
+                else {},
                 warn=lambda text: self._engine.Log(
                     proto.LogRequest(severity=proto.WARNING, message=text, urn=urn)
                 ),
@@ -145,9 +153,14 @@ def _changed_paths(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in (key for key in old | new if old.get(key) != new.get(key)):
             plain = key and not {'"', "\\"} & set(key)
-            yield from _changed_paths(f'{path}["{key}"]', old.get(key), new.get(key)) if plain else [(path, _UPDATE)]
+            yield from (
+                _changed_paths(f'{path}["{key}"]', old.get(key), new.get(key)) if plain else [(path, _UPDATE)]
+            )
     else:
-        yield path, proto.PropertyDiff.ADD if old is None else proto.PropertyDiff.DELETE if new is None else _UPDATE
+        yield (
+            path,
+            proto.PropertyDiff.ADD if old is None else proto.PropertyDiff.DELETE if new is None else _UPDATE,
+        )
 
 
 def _without_secrets(message: str, step: Step, inputs: Any) -> str:

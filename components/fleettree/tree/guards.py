@@ -35,7 +35,8 @@ def check_delivery(environment: Environment, state: State, problems: Problems) -
     used |= {each.terms.delivery or "guarded" for each in state.leaves} - {wanted}
     if used and state.owners:
         problems.add(
-            f"this stack was made with delivery: {used.pop()}. Changing that would delete everything and create it "
+            f"this stack was made with delivery: {used.pop()}. "
+            "Changing that would delete everything and create it "
             "again: destroy the stack first",
             environment.fleet.where("spec", "delivery"),
         )
