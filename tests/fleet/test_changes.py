@@ -182,11 +182,11 @@ def test_the_server_and_helm_get_what_kubectl_and_helm_would_send(fleet, edge1):
     t, group = fleet.name, f"{fleet.name}.example.com"
     spec = "{date: 2024-01-02, flag: y, octal: 0o14, big: 9007199254740993, time: 12:30:45, "
     spec += "none: [], __x: {}, face: 😀}"
-    listed = f"apiVersion: v1\nkind: List\nitems:\n"
+    listed = "apiVersion: v1\nkind: List\nitems:\n"
     listed += f"- {{apiVersion: {group}/v1, kind: Widget, metadata: {{name: w}}, spec: {spec}}}\n"
     fleet.file("list.yaml", "\ufeff" + f"---\n# nothing\n---\n{listed}".replace("\n", "\r\n"))
     dump = f"apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {t}}}\n"
-    dump += f"data: {{values: {{{{ toJson .Values | quote }}}} }}\n"
+    dump += "data: {values: {{ toJson .Values | quote }} }\n"
     chart = fleet.chart("app", dump, values={"gone": "default", "list": [1], "map": {"a": 1}})
     values = {
         "gone": None,
