@@ -11,7 +11,7 @@ demo: $(INSTALLED)
 	$(BIN)/fleettree demo
 
 test: tools
-	$(BIN)/pytest -n $(WORKERS) $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 # Reads the public files in ../shared/samples.
 test-samples: tools

@@ -29,6 +29,15 @@ def retire_edge1(fleet):
     return fleet.destroy("--target", urn, "--target-dependents")
 
 
+def up_without_the_kubeconfig(fleet):
+    """Not `fleet.up`, because Pulumi prints a traceback for the stand-in's error."""
+    run = fleet.start("pulumi", "up", "--yes", "--skip-preview", "--continue-on-error")
+    shown = "".join(run.communicate(timeout=120))
+    assert run.returncode and "edge-1 is left as it is" in shown, shown
+    assert "a bug in fleettree" not in shown and "malformed" not in shown, shown
+    return shown
+
+
 def test_a_short_program_makes_two_clusters_and_retires_one(fleet, edge1, edge2):
     program = (EXAMPLES / "two_clusters/__main__.py").read_text()
     assert len(program.splitlines()) < 30
@@ -76,8 +85,7 @@ def test_a_kubeconfig_from_another_resource_comes_up_rotates_and_stays_secret(fl
 
     fleet.file("__main__.py", PROGRAM.format(file="missing", objects=[later]))
     with edge1.writes() as writes:
-        failed = fleet.run("pulumi", "up", "--yes", "--skip-preview", "--continue-on-error", code=None)
-    assert failed.code and "edge-1 is left as it is" in failed
+        failed = up_without_the_kubeconfig(fleet)
     assert writes == [] and edge1.uids(info) == before
     survivor = edge2.uids(later)
     assert edge2.lacks(info)
@@ -91,9 +99,19 @@ def test_a_kubeconfig_from_another_resource_comes_up_rotates_and_stays_secret(fl
         for each in fleet.root.rglob("*")
         if each.is_file() and each.name not in ("kubeconfig", "rotated")
     ]
-    everything = shown + failed.text + retired + "".join(each.read_text(errors="replace") for each in files)
+    everything = shown + failed + retired + "".join(each.read_text(errors="replace") for each in files)
     for credential in credentials_in(kubeconfig):
         assert credential not in everything
+
+
+def test_a_new_cluster_whose_kubeconfig_fails_is_not_looked_for_elsewhere(fleet, edge1, edge2):
+    shutil.copytree(EXAMPLES / "kubeconfig_from_a_resource", fleet.root, dirs_exist_ok=True)
+    info = config_map(f"{fleet.name}-info")
+    fleet.variables["KUBECONFIG"] = str(fleet.root / "kubeconfig")
+    fleet.file("__main__.py", PROGRAM.format(file="missing", objects=[info]))
+    with edge1.writes() as writes:
+        up_without_the_kubeconfig(fleet)
+    assert writes == [] and edge2.uids(info)
 
 
 def credentials_in(kubeconfig):

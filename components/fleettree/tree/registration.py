@@ -102,11 +102,13 @@ class Registration:
 
     def _kubeconfigs_of(self, node: Node) -> Json:
         """As Outputs, so that the resource depends on whatever gives them. A replayed node has its own."""
-        carried = dict(_as_outputs(node.inputs.get("kubeconfigs", {})))
+        replayed = node.inputs.get("kubeconfigs", {})
+        carried = dict(_as_outputs(replayed))
         if self._kubeconfigs:
             terms = Terms.parse(node.inputs["terms"])
             if terms.cluster is not None and node.owner and node.owner.name in self._kubeconfigs:
-                carried["cluster"] = self._kubeconfigs[node.owner.name]
+                before = stored.revealed(replayed).get("cluster", "")
+                carried["cluster"] = _never_null(self._kubeconfigs[node.owner.name], before)
             if terms.management is not None and MANAGEMENT in self._kubeconfigs:
                 carried["management"] = self._kubeconfigs[MANAGEMENT]
         return carried
@@ -157,6 +159,20 @@ async def _succeeded(marker: pulumi.Resource) -> bool:
     """The outputs of a resource that failed, or was skipped, are unknown."""
     terms: pulumi.Output[str] = vars(marker)["terms"]
     return await terms.is_known()
+
+
+def _never_null(kubeconfig: pulumi.Output[str], otherwise: str) -> pulumi.Output[str]:
+    """Outside a preview, a failed resource's output becomes a secret null, which the engine cannot read."""
+
+    async def text() -> str:
+        return await kubeconfig.future() or otherwise
+
+    async def yes() -> bool:
+        return True
+
+    if pulumi.runtime.is_dry_run():
+        return kubeconfig
+    return pulumi.Output(kubeconfig.resources(), text(), is_known=yes(), is_secret=yes())
 
 
 def _as_outputs(value: Any) -> Any:
