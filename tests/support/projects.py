@@ -30,8 +30,8 @@ class Result:
 class FleetProject:
     """Its `name` is unique, so tests that share control planes put it in their objects' names."""
 
-    def __init__(self, root, kubeconfig):
-        self.root, self.name = root, f"t{uuid.uuid4().hex[:7]}"
+    def __init__(self, root, kubeconfig, name=None):
+        self.root, self.name = root, name or f"t{uuid.uuid4().hex[:7]}"
         (root / "state").mkdir(parents=True)
         (root / "tmp").mkdir()
         shutil.copytree(REPOSITORY / "plugins", root / "plugins")
