@@ -165,9 +165,9 @@ def test_changing_the_providers_sends_no_write_to_a_clusters_release(fleet, mana
     direct = fleet.chart("direct", config_map(f"{t}-direct"))
     releases = [release(t, "app", **REPOSITORY), release(f"{t}-direct", direct)]
     running = document("Cluster", "running", releases=releases, providers=["vsphere"])
-    vsphere, aws = (
-        provider(name, releases=[release(f"{t}-{name}", "app", **REPOSITORY)]) for name in ("vsphere", "aws")
-    )
+    vsphere = provider("vsphere", releases=[release(f"{t}-vsphere", "app", **REPOSITORY)])
+    from_registry = release(f"{t}-aws", "oci://registry.example.com/app", version="0.1.0", via="flux")
+    aws = provider("aws", releases=[from_registry], timeout="30s")
     fleet.write(vsphere, running)
     fleet.up()
 

@@ -6,6 +6,8 @@ from fleettree.errors import FleetError
 from fleettree.model.base import Json
 from fleettree.model.kinds import CLUSTER_API_CLUSTER, CRD, FLUX_RELEASE, JOB, SERVICE, Kind, Ref
 
+_FLUX_REPOSITORY: Kind = ("source.toolkit.fluxcd.io", "HelmRepository")
+
 
 def has_readiness(ref: Ref) -> bool:
     return ref.group_kind in _RULES or not ref.built_in
@@ -14,6 +16,8 @@ def has_readiness(ref: Ref) -> bool:
 def why_not_ready(live: Json) -> str | None:
     """Raises FleetError when waiting longer cannot help."""
     ref, status = Ref.of(live), _status(live)
+    if ref.group_kind == _FLUX_REPOSITORY and live["spec"].get("type") == "oci":
+        return None  # Flux never looks at it, so its status keeps the CRD's default of "not seen yet"
     observed, generation = status.get("observedGeneration"), live["metadata"].get("generation", 0)
     if isinstance(observed, int) and observed < generation:
         return f"{ref} is not ready: its controller has not seen the change yet"

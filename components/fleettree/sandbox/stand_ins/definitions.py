@@ -15,6 +15,7 @@ class Definition:
     kind: str
     plural: str
     versions: tuple[str, ...]  # The preferred one first.
+    starts_unseen: bool = False  # As in Flux's CRDs, status.observedGeneration defaults to -1.
 
     def ensure_served(self, api: Api) -> str:
         """The apiVersion to use. A CRD that is there already is left as it is."""
@@ -30,15 +31,15 @@ class Definition:
         return [api_version for api_version in api_versions if api.serves(api_version, self.kind)]
 
     def _crd(self, name: str) -> Object:
+        anything: Object = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        status = anything | ({"default": {"observedGeneration": -1}} if self.starts_unseen else {})
         versions = [
             {
                 "name": version,
                 "served": True,
                 "storage": version == self.versions[0],
                 "subresources": {"status": {}},
-                "schema": {
-                    "openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-                },
+                "schema": {"openAPIV3Schema": anything | {"properties": {"status": status}}},
             }
             for version in self.versions
         ]

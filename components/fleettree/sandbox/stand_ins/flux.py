@@ -17,10 +17,12 @@ from fleettree.sandbox.stand_ins.definitions import Definition
 from fleettree.sandbox.stand_ins.flux_inputs import Missing
 from fleettree.sandbox.stand_ins.helm import Helm, HelmFailed, Release
 
-_HELM_RELEASE = Definition("helm.toolkit.fluxcd.io", "HelmRelease", "helmreleases", ("v2",))
+_HELM_RELEASE = Definition(
+    "helm.toolkit.fluxcd.io", "HelmRelease", "helmreleases", ("v2",), starts_unseen=True
+)
 _SOURCES = (
-    Definition("source.toolkit.fluxcd.io", "HelmRepository", "helmrepositories", ("v1",)),
-    Definition("source.toolkit.fluxcd.io", "OCIRepository", "ocirepositories", ("v1",)),
+    Definition("source.toolkit.fluxcd.io", "HelmRepository", "helmrepositories", ("v1",), starts_unseen=True),
+    Definition("source.toolkit.fluxcd.io", "OCIRepository", "ocirepositories", ("v1",), starts_unseen=True),
 )
 _FINALIZER = "finalizers.fluxcd.io"
 _USER = "flux-stand-in"
