@@ -126,6 +126,11 @@ def kept_by(live: Json, cluster_uid: str) -> Claim | None:
     return _decode(annotations_of(live).get(KEPT_BY, ""), live, cluster_uid)
 
 
+def why_kept(live: Json, cluster_uid: str) -> str | None:
+    """The reason that an earlier run gave, or an earlier attempt whose reply was lost."""
+    return annotations_of(live).get(KEPT, "an earlier run let it go") if kept_by(live, cluster_uid) else None
+
+
 def marked(manifest: Json, claims: Iterable[Claim]) -> Json:
     """The manifest with every claim on it, so that one owner's apply cannot drop another's."""
     labels, annotations = _marks(Ref.of(manifest), claims)

@@ -10,7 +10,7 @@ from fleettree.kube.api import Api, uid_of
 from fleettree.kube.waiting import persist
 from fleettree.model.base import Json
 from fleettree.model.kinds import CRD, NAMESPACE, Ref, annotations_of
-from fleettree.ownership.marks import FLEET_LABEL, Claim, claims_on, keeping, kept_by
+from fleettree.ownership.marks import FLEET_LABEL, Claim, claims_on, keeping, kept_by, why_kept
 from fleettree.ownership.release_marks import container_claim, release_named_on
 from fleettree.ownership.sparing.adopted import adopted_to_keep
 from fleettree.ownership.stages import Stage, stage_of
@@ -61,8 +61,8 @@ def delete(step: Step) -> None:
 
 
 def _disown(step: Step, history: History) -> None:
-    earlier = kept_by(history.records[-1].secret, history.api.uid)
-    reason = "an earlier run let it go" if earlier else "someone else's release now has this name"
+    earlier = why_kept(history.records[-1].secret, history.api.uid)
+    reason = earlier or "someone else's release now has this name"
     step.report_kept(step.leaf.ref, history.api, reason)
     Sweep(step, history, step.claim(history.api), leave=f"{step.leaf.ref} is kept").containers(())
 

@@ -9,7 +9,7 @@ from fleettree.kube.api import Api, live_owner, terminating, uid_of
 from fleettree.kube.waiting import Deadline, persist
 from fleettree.model.base import Json
 from fleettree.model.kinds import FLUX_RELEASE, NAMESPACE, Ref, served_kind
-from fleettree.ownership.marks import Claim, claims_on, keeping, kept_by
+from fleettree.ownership.marks import Claim, claims_on, keeping, why_kept
 from fleettree.ownership.release_marks import release_named_on
 from fleettree.ownership.sparing import must_be_empty, reason_to_keep
 from fleettree.ownership.sparing.occupied import occupants, occupied_by
@@ -56,10 +56,8 @@ class Removal:
             return
         if uid_of(live) != known_uid:
             reason = "someone else's object now has this name"
-        elif kept_by(live, self.api.uid):
-            reason = "an earlier run let it go"
         else:
-            reason = "it no longer carries this fleet's claim"
+            reason = why_kept(live, self.api.uid) or "it no longer carries this fleet's claim"
         self.step.report_kept(Ref.of(live), self.api, reason)
 
     def dispose(self, live: Json, last: Claim) -> bool:
