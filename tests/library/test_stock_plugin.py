@@ -102,7 +102,7 @@ def test_providers_come_and_go_without_touching_clusters_or_shared_parts(fleet, 
 
 def test_renames_new_versions_and_a_pause_delete_nothing(fleet, edge1):
     name, group = fleet.name, f"{fleet.name}.example.com"
-    charted = config_map(f"{name}-charted", key='{{ .Values.dropped | default "unset" }}')
+    charted = config_map(f"{name}-charted", key="{{ .Values.dropped | default `unset` }}")
     chart = fleet.chart("addon", charted, values={"dropped": "default"})
     secret = manifest("v1", "Secret", name, "default", stringData={"password": "open-sesame"})
 
