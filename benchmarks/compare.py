@@ -77,15 +77,9 @@ def kubectl(bench: Bench) -> None:
     def on_each(arguments: str) -> str:
         return f"printf '%s\\n' {' '.join(SERVERS)} | xargs -P 10 -I NAME kubectl --context NAME {arguments}"
 
-    bench.run(
-        "kubectl apply --server-side",
-        folder,
-        "sh",
-        "-c",
-        on_each("apply --server-side -f NAME.yaml"),
-        leaves=900,
-    )
-    bench.run("", folder, "sh", "-c", on_each("delete --wait=false -f NAME.yaml"), leaves=0)
+    for name in ("", "kubectl apply --server-side"):  # the first round warms the servers for every tool
+        bench.run(name, folder, "sh", "-c", on_each("apply --server-side -f NAME.yaml"), leaves=900)
+        bench.run("", folder, "sh", "-c", on_each("delete --wait=false -f NAME.yaml"), leaves=0)
 
 
 def fleettree(bench: Bench, peer: dict[str, float], work: str) -> None:
@@ -184,7 +178,7 @@ def online(bench: Bench, parts: set[str], concurrencies: list[int]) -> None:
     if parts - {"offline"}:
         bench.sandbox.up(SERVERS)
     if parts - {"offline", "shards"}:
-        kubectl(bench)  # first, so that it is the one to find the servers cold
+        kubectl(bench)
         peer = helmfile(bench, concurrencies)
     for work in sorted(parts & {"manifests", "releases"}):
         fleettree(bench, peer, work)

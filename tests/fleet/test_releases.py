@@ -155,3 +155,14 @@ def test_a_failed_upgrade_rolls_back_or_is_removed_whole(fleet, edge1, atomic):
         and edge1.records(t) == []
         and edge1.uids(volume_claim(t)) == volume
     )
+
+
+def test_an_unknown_field_in_a_chart_is_refused(fleet, edge1):
+    misspelt = config_map(fleet.name) | {"dta": {"key": "value"}}
+    fleet.write(
+        cluster("edge-1"), profile("addons", releases=[release(fleet.name, fleet.chart("app", misspelt))])
+    )
+    assert ".dta: field not declared in schema" in fleet.up(code="failure")
+    assert edge1.lacks(misspelt)
+    fleet.destroy()
+    assert edge1.records(fleet.name) == []

@@ -152,3 +152,22 @@ def test_a_user_with_one_namespace_is_told_the_missing_permission(fleet, shared_
     fleet.lose_state()
     fleet.cli("destroy", "--yes")
     assert edge1.lacks(config_map(t))
+
+
+def test_a_name_that_a_stranger_takes_after_the_listing_is_not_taken_over(fleet, shared_sandbox, edge1):
+    objects = [config_map(f"{fleet.name}-{number}") for number in range(12)]
+    theirs, created = config_map(f"{fleet.name}-5", key="theirs"), []
+
+    def interfere(request, forward):
+        answer = forward()
+        if "/configmaps?limit=" in request.path:
+            created.append(edge1.create(theirs))
+        return answer
+
+    with Proxy(shared_sandbox, "edge-1") as proxy:
+        proxy.interfere = interfere
+        fleet.write(cluster("edge-1", connection=proxy.connection(fleet)), profile("addons", *objects))
+        assert f"{fleet.name}-5 on edge-1 already exists" in fleet.up("--continue-on-error", code="failure")
+        fleet.destroy()
+    assert edge1.uids(theirs) == created and edge1.get(theirs)["data"] == {"key": "theirs"}
+    assert edge1.marks(theirs) == {} and edge1.lacks(*objects[:5], *objects[6:])

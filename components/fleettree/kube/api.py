@@ -86,6 +86,16 @@ class Api:
         resource = self.resource(kind)
         return self.list_resource(resource, namespace, selector, whole=whole) if resource else []
 
+    def few_names(self, kind: Kind, namespace: str) -> set[str] | None:
+        """None if the kind is not served yet, or has more objects than fit on one page."""
+        if (resource := self.discovery.any_version(kind)) is None:
+            return None
+        path, doing = resource.path(namespace or "default"), f"list {resource.plural}"
+        page = self.transport.request("GET", path, doing, query={"limit": _PAGE}, headers=_METADATA_ONLY)
+        if page.get("metadata", {}).get("continue"):
+            return None
+        return {each["metadata"]["name"] for each in page.get("items") or ()}
+
     def list_everything(self, namespace: str = "", selector: str = "") -> list[Json]:
         """The metadata of all objects, or of all in one namespace. Fails if any kind cannot be listed."""
         resources = [each for each in self.discovery.everything() if each.namespaced or not namespace]

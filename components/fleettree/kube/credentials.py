@@ -22,7 +22,7 @@ from fleettree.kube.errors import Unreachable
 from fleettree.model.base import Json
 
 _EXEC_SECONDS = 60
-_CONNECTIONS = 16
+_CONNECTIONS = 6
 # The library shares its temporary key files between loaders.
 _loading = threading.Lock()
 

@@ -56,6 +56,7 @@ class Claiming:
     ignore: Sequence[str] = ()
     borrow: bool = False  # a stranger's object will do as it is, unclaimed
     overwrite: bool = True
+    vacant: bool = False  # the name was free a moment ago, so the first attempt does not look
     maybe_written: bool = False
 
     def run(self, deadline: Deadline) -> Json | None:
@@ -65,7 +66,8 @@ class Claiming:
 
     def _attempt(self, deadline: Deadline) -> Json | None:
         api = self.api
-        live = api.get(Ref.of(api.scoped(self.manifest)), self.manifest["apiVersion"])
+        ref, vacant, self.vacant = Ref.of(api.scoped(self.manifest)), self.vacant, False
+        live = None if vacant else api.get(ref, self.manifest["apiVersion"])
         if live and terminating(live):
             await_gone(self.step, api, live, deadline)  # a leftover is never bound to
             live = None

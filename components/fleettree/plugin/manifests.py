@@ -33,6 +33,7 @@ def ensure(step: Step, old_inputs: Json) -> Json:
         ignore=terms.ignore,
         borrow=terms.implicit,
         overwrite=not terms.implicit,
+        vacant=not step.outputs and step.run.vacancies.take(api, step.leaf),
     )
     outputs = {"cluster": api.uid, "claim": claiming.claim.key}
     has_run = (

@@ -179,6 +179,8 @@ class _Installation:
         waits = self._step.terms.wait or release.get("atomic", False)
         flags = ["--install", "--skip-crds", "--reset-values", "--values=-", *self._common_flags(waits)]
         flags += [f"--labels={','.join(f'{key}={value}' for key, value in labels.items())}"]
+        # Server-side apply refuses unknown fields itself, without Helm's download of the schemas.
+        flags += ["--disable-openapi-validation"]
         flags += ["--take-ownership"] if take_over else []
         chart = charts.locate(self._step.run.root, release)[0]
         earlier, self._maybe_written = self._maybe_written, True

@@ -17,6 +17,7 @@ from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.ownership.marks import fleet_label
 from fleettree.plugin.intent import Intent
 from fleettree.plugin.switches import Switches
+from fleettree.plugin.vacancies import Vacancies
 
 
 class Run:
@@ -34,6 +35,7 @@ class Run:
         self.blocked: list[
             tuple[set[str], Callable[[], object]]
         ] = []  # what to try again once these UIDs are gone
+        self.vacancies = Vacancies()
         self._announced: Intent | None = None
         self._wanted: dict[str, set[LeafId]] = {}
         self._moved: set[str] = set()
@@ -47,7 +49,9 @@ class Run:
         self.sites.pins.update(intent.pins)
         for site, address in intent.addresses.items():
             self.sites.learn(site, Address(**address))
-        for leaf in map(LeafId.parse, intent.wanted):
+        wanted = list(map(LeafId.parse, intent.wanted))
+        self.vacancies = Vacancies(wanted)
+        for leaf in wanted:
             self._wanted.setdefault(leaf.ref.key, set()).add(leaf)
 
     @property

@@ -37,6 +37,9 @@ class Registration:
         self._stock = {} if self._guarded else stock_leaves(layout.nodes, survey, self.providers)
 
     def register(self, make_component: MakeComponent, fleet_options: pulumi.ResourceOptions | None) -> None:
+        if self.survey.switches.supervised:
+            # Three blocking calls for each resource, a third of the program's time, and nobody reads them.
+            pulumi.log.debug = lambda *_, **__: None
         for warning in describe(self._layout.warnings):
             pulumi.warn(warning)
         arguments = {
