@@ -255,3 +255,45 @@ def test_a_flux_release_never_goes_in_silence_while_its_contents_stay(
     fleet.write(edge)
     fleet.destroy()
     assert management.lacks(held) and edge1.lacks(config_map(t))
+
+
+@pytest.mark.usefixtures("flux")
+def test_a_flux_release_survives_a_rename_and_awaits_new_secret_values(
+    fleet, shared_sandbox, management, edge1
+):
+    t = fleet.name
+    kubeconfig = {"value": json.dumps(shared_sandbox.kubeconfig_for("edge-1"))}
+    management.create(manifest("v1", "Secret", f"{t}-kubeconfig", "default", stringData=kubeconfig))
+    fleet.pulumi("config", "set", "--secret", "password", "open-sesame")
+    check = '{{ if .Values.broken }}{{ fail (print "bad " .Values.password) }}{{ end }}'
+    chart = fleet.chart("app", config_map(t), check)
+
+    def write(name, *previous, source=("app", REPOSITORY), **values):
+        edge = cluster(
+            name, connection={"secretRef": {"name": f"{t}-kubeconfig"}}, previousNames=list(previous)
+        )
+        app = release(t, source[0], values=values | {"password": "{{ secret('password') }}"}, **source[1])
+        fleet.write(edge, profile("addons", releases=[app], timeout="10s", adopt="own"))
+
+    write("old")
+    fleet.up()
+    before = edge1.uids(config_map(t)), edge1.revisions(t), management.uids(helm_release(f"old-{t}"))
+    write("new", "old")
+    fleet.up()
+    write("new")
+    assert f"would uninstall Release default/{t}" in fleet.up(code="failure")
+    write("new", "old", source=(chart, {}))
+    assert f"would uninstall Release default/{t}" in fleet.up(code="failure")
+    assert (
+        edge1.uids(config_map(t)),
+        edge1.revisions(t),
+        management.uids(helm_release(f"old-{t}")),
+    ) == before
+
+    write("new", "old", broken=True)
+    result = fleet.up(code="failure")
+    assert "is not ready: UpgradeFailed" in result and "open-sesame" not in result.text + str(
+        fleet.resources()
+    )
+    fleet.destroy()
+    assert edge1.lacks(config_map(t))

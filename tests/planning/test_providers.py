@@ -103,9 +103,14 @@ def test_a_flux_release_is_the_clusters_but_lives_on_the_management_cluster(tmp_
 def test_a_flux_release_keeps_secret_values_in_a_secret(tmp_path):
     secretive = profile("p", releases=[REMOTE | {"values": {"v": "{{ secret('key') }}"}}])
     secret, _, release = leaves(planned(tmp_path, BY_SECRET, secretive, secrets={"key": "hunter2"}))
-    assert "hunter2" in secret.body["stringData"]["values.yaml"]
+    [(key, values)] = secret.body["stringData"].items()
+    assert "hunter2" in values and release.secret and key not in str([secret.shown, release.shown])
     assert "hunter2" not in str([secret.shown, release.body])
-    assert release.body["spec"]["valuesFrom"] == [{"kind": "Secret", "name": secret.id.ref.name}]
+    assert release.body["spec"]["valuesFrom"] == [
+        {"kind": "Secret", "name": secret.id.ref.name, "valuesKey": key}
+    ]
+    *_, changed = leaves(planned(tmp_path, BY_SECRET, secretive, secrets={"key": "hunter3"}))
+    assert changed.body["spec"] != release.body["spec"]
 
 
 def test_flux_needs_a_kubeconfig_that_it_can_read(tmp_path):

@@ -115,9 +115,7 @@ def _release_drift(project: Project, history: History, leaf: Leaf) -> list[str]:
     if history.has_deployed(content_digest(project.root, release)):
         return list(object_drift(api, release, last.objects))
     try:
-        objects = charts.render(
-            project.root, release, api.version, api.discovery.capabilities(), upgrade=True
-        ).objects
+        objects = charts.render_for(api, project.root, release, upgrade=True).objects
     except FleetError as error:
         raise FleetError(redacted(str(error), release["values"], {leaf.id.ref.name})) from None
     dropped = {Ref.of(each).key for each in last.objects} - {Ref.of(each).key for each in objects}

@@ -1,4 +1,4 @@
-"""Fetches remote charts into a cache keyed by digest, and renders charts without a cluster."""
+"""Fetches remote charts into a cache keyed by digest, and renders charts."""
 
 import base64
 import re
@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
@@ -15,6 +16,8 @@ from urllib.parse import urlsplit
 
 from fleettree import programs
 from fleettree.errors import FleetError, Refused
+from fleettree.kube.api import Api
+from fleettree.kube.errors import HelmError
 from fleettree.kube.helm import run_helm
 from fleettree.kube.records import objects_in_chart_output
 from fleettree.model.base import Json
@@ -166,6 +169,18 @@ def edits_for(release: Json, held: Json | None = None) -> Json | None:
     return {"namespace": release["namespace"], "patches": release.get("patches", []), "held": held or {}}
 
 
+def render_for(api: Api, root: Path, release: Json, *, upgrade: bool) -> Rendered:
+    if _looks_up(locate(root, release)[0]):
+        with suppress(HelmError):  # the server cannot know the kinds of CRDs that are yet to be applied
+            return render(root, release, upgrade=upgrade, kubeconfig=api.transport.kubeconfig)
+    return render(root, release, api.version, api.discovery.capabilities(), upgrade=upgrade)
+
+
+@cache
+def _looks_up(chart: Path) -> bool:
+    return any(b"lookup" in data for _, data in _sources(chart))
+
+
 def render(
     root: Path,
     release: Json,
@@ -173,8 +188,9 @@ def render(
     api_versions: Sequence[str] = (),
     *,
     upgrade: bool = False,
+    kubeconfig: Json | None = None,
 ) -> Rendered:
-    """As `helm template` does: `lookup` finds nothing."""
+    """As `helm template` does. Without a kubeconfig, `lookup` finds nothing."""
     flags = [
         f"--namespace={release['namespace']}",
         f"--kube-version={kubernetes}",
@@ -185,8 +201,11 @@ def render(
     flags += ["--is-upgrade"] if upgrade else []
     flags += [] if release.get("crds") == "Skip" else ["--include-crds"]
     flags += [] if release.get("hooks", True) else ["--no-hooks"]
+    flags += ["--dry-run=server", "--take-ownership", "--disable-openapi-validation"] if kubeconfig else []
     arguments = ["template", *flags, "--", release["name"], str(locate(root, release)[0])]
-    text = run_helm(arguments, stdin=to_json(release["values"]), edits=edits_for(release))
+    text = run_helm(
+        arguments, kubeconfig=kubeconfig, stdin=to_json(release["values"]), edits=edits_for(release)
+    )
     split = found.start() if (found := _FIRST_TEMPLATE.search(text)) else len(text)
     crds, rest = (
         objects_in_chart_output(part, release["namespace"]) for part in (text[:split], text[split:])

@@ -121,9 +121,20 @@ def _flux_release(live: Json) -> str | None:
     generation = live["metadata"]["generation"]
     if _condition(live, "Ready").get("observedGeneration", generation) < generation:
         return "Flux has not seen the change yet"
+    if live["spec"].get("valuesFrom"):
+        live = _without_messages(live)
     if (stalled := _condition(live, "Stalled")).get("status") == "True":
         raise FleetError(f"{Ref.of(live)} is stalled: {_explained(stalled)}")
     return _true("Ready")(live)
+
+
+def _without_messages(live: Json) -> Json:
+    """Helm's errors quote values, and these come from a Secret."""
+    conditions = [
+        each | {"message": f"{each.get('reason')}. Its status has Flux's message, which may quote a secret"}
+        for each in _status(live).get("conditions") or ()
+    ]
+    return live | {"status": {"conditions": conditions}}
 
 
 _RULES: dict[Kind, Callable[[Json], str | None]] = {

@@ -1,6 +1,6 @@
 """What can be known about a kind without asking a cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from fleettree.model.base import Json
@@ -95,6 +95,11 @@ class Ref:
     def key(self) -> str:
         """Equal for two spellings of one object: a custom resource may leave `default` out."""
         return f"{self.group}/{self.kind}/{self.namespace or 'default'}/{self.name}"
+
+    def names(self, live: Json) -> bool:
+        """A chart gives its namespace to a custom resource, which the server drops if the kind has none."""
+        other = self.of(live)
+        return self.key == other.key or (not other.namespace and replace(self, namespace="") == other)
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"

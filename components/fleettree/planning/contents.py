@@ -13,7 +13,7 @@ from fleettree.model.kinds import SYSTEM_NAMESPACES, Ref
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
 from fleettree.ownership.stages import Stage, stage_of
 from fleettree.planning.files import Files
-from fleettree.planning.flux import flux_objects
+from fleettree.planning.flux import flux_objects, key_for
 from fleettree.planning.go_context import render_go
 from fleettree.planning.hiding import only_names, watched
 from fleettree.planning.manifests import normalised, objects_of
@@ -152,10 +152,15 @@ class _Renderer:
             raise bad_input(
                 "a secret patch cannot go with via: flux, which would publish it in a HelmRelease"
             )
-        objects = flux_objects(
-            release, target, scope.cluster, secret_values=secret_values or "values" in hidden
+        key = key_for(release["values"]) if secret_values or "values" in hidden else ""
+        # Even a digest would let a short secret be guessed.
+        objects, masked = (flux_objects(release, target, scope.cluster, each) for each in (key, key and MASK))
+        *support, own = (
+            replace(
+                self._leaf(each, home, origin), stage=Stage.BUILT_IN, masked=None if mask == each else mask
+            )
+            for each, mask in zip(objects, masked, strict=True)
         )
-        *support, own = (replace(self._leaf(each, home, origin), stage=Stage.BUILT_IN) for each in objects)
         namespace = [] if target == "cluster" else self._namespace(release["namespace"], home, origin)
         return [*namespace, *support, replace(own, stage=Stage.RELEASES)]
 

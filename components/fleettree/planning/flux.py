@@ -1,19 +1,33 @@
 """`via: flux`: a release as a HelmRelease, with its source, on the management cluster."""
 
+import hashlib
+
 from fleettree.errors import bad_input
 from fleettree.model.base import Json
 from fleettree.model.documents import Cluster
 from fleettree.model.json_text import to_json
+from fleettree.model.kinds import Ref
 from fleettree.ownership.leaves import LeafTarget
 from fleettree.planning.chart_lock import is_remote
 
 _INTERVAL = "10m"
 
 
-def flux_objects(
-    release: Json, target: LeafTarget, cluster: Cluster | None, *, secret_values: bool
-) -> list[Json]:
-    """What the HelmRelease needs, then the HelmRelease."""
+def release_made_by(helm_release: Json) -> Ref:
+    """Where Helm keeps its record, by Flux's defaults."""
+    ref, spec = Ref.of(helm_release), helm_release.get("spec") or {}
+    target = spec.get("targetNamespace")
+    name = spec.get("releaseName") or (f"{target}-{ref.name}" if target else ref.name)
+    return Ref.release(spec.get("storageNamespace") or ref.namespace or "default", name)
+
+
+def key_for(values: Json) -> str:
+    """It changes with the values, so that the HelmRelease changes too, and is awaited anew."""
+    return f"values-{hashlib.sha256(to_json(values).encode()).hexdigest()[:8]}.yaml"
+
+
+def flux_objects(release: Json, target: LeafTarget, cluster: Cluster | None, values_key: str) -> list[Json]:
+    """What the HelmRelease needs, then the HelmRelease. With a `values_key`, the values go in a Secret."""
     if not is_remote(release):
         raise bad_input("via: flux needs a chart in a repository or registry: Flux cannot read a local one")
     if "ignore" in release:
@@ -33,9 +47,11 @@ def flux_objects(
     if "credentials" in release:
         secrets.append(_secret(metadata, "login", release["credentials"]))
         repository["secretRef"] = {"name": secrets[-1]["metadata"]["name"]}
-    if secret_values:
-        secrets.append(_secret(metadata, "values", {"values.yaml": to_json(release["values"])}))
-        spec["valuesFrom"] = [{"kind": "Secret", "name": secrets[-1]["metadata"]["name"]}]
+    if values_key:
+        secrets.append(_secret(metadata, "values", {values_key: to_json(release["values"])}))
+        spec["valuesFrom"] = [
+            {"kind": "Secret", "name": secrets[-1]["metadata"]["name"], "valuesKey": values_key}
+        ]
     elif release["values"]:
         spec["values"] = release["values"]
     return [
@@ -61,7 +77,8 @@ def _placement(release: Json, target: LeafTarget, cluster: Cluster | None) -> tu
     secret = cluster.spec.connection.secret_ref if cluster.spec.connection else None
     if secret is None:
         raise bad_input("via: flux needs the cluster's connection to be a secretRef, which Flux can read")
-    name = f"{cluster.name}-{release['name']}"
+    # Under a new name it would be another object, and Flux would uninstall the release with the old one.
+    name = f"{(*cluster.spec.previous_names, cluster.name)[0]}-{release['name']}"
     if len(name) > 63:
         raise bad_input(f"the HelmRelease would be named {name}, which is too long for Flux's labels (63)")
     metadata = {"name": name, "namespace": secret.namespace or cluster.metadata.namespace}

@@ -8,6 +8,7 @@ from fleettree.kube.sites import secret_kubeconfig
 from fleettree.kube.waiting import Deadline, wait_for
 from fleettree.model.base import Json
 from fleettree.model.kinds import Ref, annotations_of
+from fleettree.planning.flux import release_made_by
 from fleettree.plugin.step import Step
 
 
@@ -34,10 +35,8 @@ def await_contents(step: Step, management: Api, manifest: Json, deadline: Deadli
     """Flux lets go as soon as Helm has sent its deletes, or sooner if someone removed the finalizer."""
     if (api := _target(step, management, manifest)) is None:
         return
-    ref, spec = Ref.of(manifest), manifest["spec"]
-    target = spec.get("targetNamespace")
-    name = spec.get("releaseName") or (f"{target}-{ref.name}" if target else ref.name)
-    stored = Ref.release(spec.get("storageNamespace") or ref.namespace or "default", name)
+    ref, stored = Ref.of(manifest), release_made_by(manifest)
+    name, target = stored.name, manifest["spec"].get("targetNamespace")
     marks = {
         "meta.helm.sh/release-name": name,
         "meta.helm.sh/release-namespace": target or ref.namespace or "default",

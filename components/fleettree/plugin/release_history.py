@@ -74,6 +74,12 @@ class History:
         info = last.release["info"] | {"status": status, "description": description}
         self.records[-1] = rewrite(self.api, last, info=info)
 
+    def discard_repeated_failures(self) -> None:
+        """`helm install` prunes no history, however often it is tried."""
+        for record in self.records[:-1]:
+            if record.status == "failed" and record.manifest == self.records[-1].manifest:
+                self.api.delete(record.secret)
+
     def repair(self, timeout: str) -> None:
         """Undoes what a killed run left, after which Helm works on the release again."""
         self._unhide()

@@ -12,15 +12,17 @@ from fleettree.kube.helm import run_helm
 from fleettree.kube.records import objects_in_chart_output, packed, record_name, records_of
 from fleettree.kube.waiting import Deadline
 from fleettree.model.base import Json
-from fleettree.model.kinds import Ref
-from fleettree.ownership.marks import writers_of
+from fleettree.model.kinds import JOB, NAMESPACE, VOLUMES, Ref, annotations_of
+from fleettree.ownership.marks import ON_REMOVAL, writers_of
 from fleettree.plugin.release_history import History
 from fleettree.plugin.switches import SKIP_HOOKS
+
+_RUN_ONCE = {JOB, ("", "Pod")}
 
 
 def is_hook_of(history: History, live: Json) -> bool:
     """Hooks have no marks, so: the release lists it, Helm wrote it, and not before the release."""
-    if not (history.records and Ref.of(live).key in history.hooks()):
+    if not any(Ref.of(each).names(live) for each in history.hooks().values()):
         return False
     first_deployed = history.records[-1].release["info"].get("first_deployed", "")
     written_by_helm = any("helm" in writer.lower() for writer in writers_of(live, HOOK))
@@ -34,17 +36,38 @@ def _clearly_before(server_time: str, client_time: str) -> bool:
     )
 
 
-def refuse_hook_collisions(history: History, hooks: Iterable[Json]) -> None:
-    """Helm deletes whatever has a hook's name before it runs the hook."""
+def is_lasting_hook(live: Json) -> bool:
+    """Such as a Secret that only the first install makes. The release needs it for as long as it lives."""
+    return HOOK in annotations_of(live) and Ref.of(live).group_kind not in _RUN_ONCE
+
+
+def refuse_hook_collisions(history: History, hooks: Iterable[Json], action: str) -> None:
+    """Helm deletes whatever has a hook's name before it runs the hook. `action` is such as "upgrade"."""
     for hook in hooks:
-        live = history.api.get(Ref.of(hook), hook["apiVersion"])
-        if live and not is_hook_of(history, live):
-            raise Refused(
-                f"a hook of {history.ref} would replace {Ref.of(live)} on {history.api.name}, "
-                "which that release "
-                f"did not make. Remove or rename that object, or go without hooks: `hooks: false`, or "
-                f"{SKIP_HOOKS}={history.ref.name} for a removal."
-            )
+        if (live := history.api.get(Ref.of(hook), hook["apiVersion"])) is None:
+            continue
+        if not is_hook_of(history, live):
+            why = "that release did not make. Remove or rename that object"
+        elif _holds_data(live) and _is_made_anew(hook, action):
+            why = f"would lose all that it holds. Annotate it {ON_REMOVAL}: delete"
+        else:
+            continue
+        raise Refused(
+            f"a hook of {history.ref} would replace {Ref.of(live)} on {history.api.name}, which {why}, "
+            f"or go without hooks: `hooks: false`, or {SKIP_HOOKS}={history.ref.name} for a removal."
+        )
+
+
+def _holds_data(live: Json) -> bool:
+    return (
+        Ref.of(live).group_kind in {NAMESPACE, *VOLUMES} and annotations_of(live).get(ON_REMOVAL) != "delete"
+    )
+
+
+def _is_made_anew(hook: Json, action: str) -> bool:
+    annotations = annotations_of(hook)
+    policy = annotations.get("helm.sh/hook-delete-policy", "before-hook-creation")
+    return f"-{action}" in annotations[HOOK].lower() and policy.strip() != "hook-failed"
 
 
 def run_hooks(history: History, event: str, deadline: Deadline) -> None:
@@ -57,7 +80,7 @@ def run_hooks(history: History, event: str, deadline: Deadline) -> None:
     if not hooks:
         return
     refuse_hook_collisions(
-        history, (o for h in hooks for o in objects_in_chart_output(h["manifest"], ref.namespace))
+        history, (o for h in hooks for o in objects_in_chart_output(h["manifest"], ref.namespace)), "delete"
     )
     name = scratch_release(ref).name
     discard_scratch(api, ref)

@@ -31,11 +31,12 @@ from fleettree.plugin.deleting import await_gone
 from fleettree.plugin.manifests import obstacle
 from fleettree.plugin.release_history import History
 from fleettree.plugin.release_hooks import refuse_hook_collisions
-from fleettree.plugin.release_removal import Sweep, recorded_objects
+from fleettree.plugin.release_removal import Sweep, claimed_containers, recorded_objects
 from fleettree.plugin.step import Step, Unfinished
 from fleettree.plugin.stored import release_in
 
 _DECIDE_CONTENT = ("values", "patches", "crds", "hooks")
+_HISTORY = "--history-max=10"
 _PASSING = (
     "failed calling webhook",
     "is being terminated",
@@ -113,9 +114,8 @@ class _Installation:
 
     @cached_property
     def _rendered(self) -> charts.Rendered:
-        api, upgrade = self._api, self._history.installed
-        return charts.render(
-            self._step.run.root, self._release, api.version, api.discovery.capabilities(), upgrade=upgrade
+        return charts.render_for(
+            self._api, self._step.run.root, self._release, upgrade=self._history.installed
         )
 
     @cached_property
@@ -129,7 +129,8 @@ class _Installation:
 
     def _change(self) -> None:
         if self._needs_rendering:
-            refuse_hook_collisions(self._history, self._rendered.hooks)
+            action = "upgrade" if self._history.installed else "install"
+            refuse_hook_collisions(self._history, self._rendered.hooks, action)
         for crd in self._crds:
             self._install_crd(crd)
         try:
@@ -158,12 +159,16 @@ class _Installation:
 
     def _upgrade_patiently(self) -> None:
         # Helm would take a stranger's copy, annotations and all, for the original.
-        listed = (self._api.get(Ref.of(each)) for each in self._history.objects().values())
-        replaced = any(live and not self._is_ours(live) for live in listed)
+        replaced, first = False, not self._history.installed
+        for key, manifest in self._history.objects().items():
+            if (live := self._api.get(Ref.of(manifest))) and self._is_ours(live):
+                self._objects[key] = manifest, uid_of(live)  # Helm may prune the revision that lists it
+            elif live:
+                replaced = True
         take_over, last = replaced and self._may_take_over(required=False), None
         for _ in self._deadline.ticks():
             try:
-                return self._upgrade(take_over)
+                return self._upgrade(take_over, install_again=first and self._history.installed)
             except HelmError as error:
                 last = error
                 if "invalid ownership metadata" in str(error) and not take_over:
@@ -172,12 +177,17 @@ class _Installation:
                     raise
         raise last or HelmError("there was no time left for Helm")
 
-    def _upgrade(self, take_over: bool) -> None:
+    def _upgrade(self, take_over: bool, *, install_again: bool) -> None:
+        """After a failed install Helm would upgrade, and so skip the install hooks."""
         history, release = self._history, self._release
         revision = history.records[-1].revision + 1 if history.records else 1
         labels = labels_for(self._claims) | {DIGEST_LABEL: self._digest, REVISION_LABEL: str(revision)}
         waits = self._step.terms.wait or release.get("atomic", False)
-        flags = ["--install", "--skip-crds", "--reset-values", "--values=-", *self._common_flags(waits)]
+        verb = ["upgrade", "--install", "--reset-values", _HISTORY]
+        if install_again:
+            verb = ["install", "--replace"]
+            history.discard_repeated_failures()
+        flags = ["--skip-crds", "--values=-", *self._common_flags(waits)]
         flags += [f"--labels={','.join(f'{key}={value}' for key, value in labels.items())}"]
         # Server-side apply refuses unknown fields itself, without Helm's download of the schemas.
         flags += ["--disable-openapi-validation"]
@@ -187,7 +197,7 @@ class _Installation:
         try:
             with history.hidden(history.deployed or next(reversed(history.records), None)):
                 run_helm(
-                    ["upgrade", *flags, "--", history.ref.name, str(chart)],
+                    [*verb, *flags, "--", history.ref.name, str(chart)],
                     kubeconfig=self._api.transport.kubeconfig,
                     stdin=to_json(release["values"]),
                     edits=charts.edits_for(release, self._held_fields()),
@@ -203,7 +213,7 @@ class _Installation:
             f"--namespace={self._history.ref.namespace}",
             f"--timeout={max(self._deadline.remaining, 1):.0f}s",
         ]
-        flags += ["--server-side=true", "--force-conflicts", "--history-max=10"]
+        flags += ["--server-side=true", "--force-conflicts"]
         flags += ["--wait"] if waits else []
         flags += ["--wait-for-jobs"] if waits and self._release.get("waitForJobs") else []
         return flags + ([] if self._release.get("hooks", True) else ["--no-hooks"])
@@ -235,7 +245,7 @@ class _Installation:
             vouching = self._claim if self._objects.get(ref.key, (None, None))[1] == uid_of(live) else None
             adopted = self._admit(existing(api, live, claims_on(live, api.uid).values(), vouching))
             if shareable:
-                self._claim_container(live, adopted)
+                self._claim_container(Ref.of(live), adopted)
             elif adopted == "keep":
                 self._claim = replace(self._claim, adopted="keep")
             taking = True
@@ -245,12 +255,13 @@ class _Installation:
             )
         return taking
 
-    def _claim_container(self, live: Json, adopted: Adopted) -> None:
+    def _claim_container(self, ref: Ref, adopted: Adopted) -> None:
         def attempt() -> None:
-            if fresh := self._api.get(Ref.of(live)):
-                claims = claims_on(fresh, self._api.uid)
-                claim = container_claim(replace(self._claim, adopted=adopted))
-                set_claims(self._api, fresh, ({claim.key: claim} | claims).values())
+            if live := self._api.get(ref):
+                claims, claim = claims_on(live, self._api.uid), container_claim(self._claim)
+                earlier = claims.get(claim.key)
+                claims[claim.key] = replace(claim, adopted=earlier.adopted if earlier else adopted)
+                set_claims(self._api, live, claims.values())
 
         self._maybe_written = True
         persist(self._deadline, attempt)
@@ -267,6 +278,7 @@ class _Installation:
         with history.hidden(history.records[-1]):
             arguments = [
                 "rollback",
+                _HISTORY,
                 *self._common_flags(waits=True),
                 "--",
                 history.ref.name,
@@ -291,12 +303,17 @@ class _Installation:
                 found[Ref.of(manifest).key] = manifest, uid_of(live)
                 last = kept_by(live, self._api.uid)
                 if Ref.of(live).group_kind in CONTAINERS:
-                    self._claim_container(live, last.adopted if last else self._claim.adopted)
+                    self._claim_container(Ref.of(live), last.adopted if last else self._claim.adopted)
                 elif last:
                     set_claims(self._api, live, ())
         self._objects |= found
         if sweep:
-            Sweep(self._step, self._history, self._claim).all_but(current, self._crds)
+            sweeper = Sweep(self._step, self._history, self._claim, seen=self._objects)
+            sweeper.all_but(current, self._crds)
+            found |= sweeper.lasting_hooks  # Helm forgets them with their revision
+        if sweep and not self._step.owner.cluster:
+            for ref in claimed_containers(self._api, self._claim):  # `include…` may have changed
+                self._claim_container(ref, self._claim.adopted)
         self._objects = found
 
     def _is_ours(self, live: Json) -> bool:

@@ -15,14 +15,16 @@ from fleettree.ownership.release_marks import container_claim, release_named_on
 from fleettree.ownership.sparing.adopted import adopted_to_keep
 from fleettree.ownership.stages import Stage, stage_of
 from fleettree.plugin.release_history import History
-from fleettree.plugin.release_hooks import discard_scratch, is_hook_of, run_hooks
+from fleettree.plugin.release_hooks import discard_scratch, is_hook_of, is_lasting_hook, run_hooks
 from fleettree.plugin.removal import Removal
 from fleettree.plugin.step import Step
 
 _AT_ONCE = 8
 
+Recorded = dict[str, tuple[Json, str]]  # by key, a manifest and its object's UID
 
-def recorded_objects(outputs: Json) -> dict[str, tuple[Json, str]]:
+
+def recorded_objects(outputs: Json) -> Recorded:
     """The objects that state knows of, with their UIDs, for when Helm's record is lost."""
     found = {}
     for api_version, kind, namespace, name, uid in json.loads(outputs.get("objects", "[]")):
@@ -68,9 +70,19 @@ def _disown(step: Step, history: History) -> None:
 
 
 class Sweep:
-    def __init__(self, step: Step, history: History, claim: Claim, leave: str | None = None) -> None:
+    def __init__(
+        self,
+        step: Step,
+        history: History,
+        claim: Claim,
+        leave: str | None = None,
+        seen: Recorded | None = None,
+    ) -> None:
+        """`seen` are objects of the release that this run has noted, beside those in state."""
         self._step, self._history, self._claim, self._api = step, history, claim, history.api
-        self._recorded = recorded_objects(step.outputs)
+        self._recorded = recorded_objects(step.outputs) | (seen or {})
+        self._sparing_hooks = True
+        self.lasting_hooks: Recorded = {}  # those that were spared
         records = {uid_of(record.secret) for record in history.records}
         self._removal = Removal(
             step=step, api=self._api, deadline=step.delete_deadline(), leave=leave, going_too=records
@@ -115,7 +127,9 @@ class Sweep:
             run_hooks(history, "post-delete", deadline)
         if history.hooks():
             discard_scratch(self._api, history.ref)
-            self._in_reverse(history.hooks().values())
+        self._sparing_hooks = False
+        spared = {key: manifest for key, (manifest, _) in self.lasting_hooks.items()}
+        self._in_reverse((spared | history.hooks()).values())
         self.containers(())
         self._in_reverse(each for each in doomed if stage_of(Ref.of(each)) is Stage.CONTAINERS)
         for record in history.records:
@@ -124,7 +138,7 @@ class Sweep:
         self._removal.revisit()
 
     def all_but(self, current: Collection[Json], crds: Collection[Json]) -> None:
-        """Removes what earlier revisions had and the current one has not."""
+        """Removes what earlier revisions had and the current one has not, but for lasting hooks."""
         staying = {Ref.of(each).key for each in (*current, *crds)}
         staying |= self._history.hooks(newest_only=True).keys()
         dropped = [
@@ -165,7 +179,10 @@ class Sweep:
             return
         named = release_named_on(live)
         known = self._recorded.get(ref.key, (None, None))[1] == uid_of(live)
-        if named == self._history.ref or (named is None and (known or is_hook_of(self._history, live))):
+        ours = named == self._history.ref or (named is None and (known or is_hook_of(self._history, live)))
+        if ours and self._sparing_hooks and is_lasting_hook(live):
+            self.lasting_hooks[ref.key] = manifest, uid_of(live)
+        elif ours:
             self._removal.dispose(live, self._claim)
         elif named is None or not _claimed_by(self._claim.fleet, History(api, named)):
             self._step.report_kept(

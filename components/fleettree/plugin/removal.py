@@ -128,8 +128,8 @@ class Removal:
         if release is None or release == last.leaf.ref:
             return None
         history = History(self.api, release)
-        listed = {Ref.of(each).key for record in history.records[-1:] for each in record.objects}
-        return history if Ref.of(live).key in listed else None
+        listed = (Ref.of(each) for record in history.records[-1:] for each in record.objects)
+        return history if any(each.names(live) for each in listed) else None
 
     def _occupants(self, container: Json) -> list[Json]:
         ref = Ref.of(container)

@@ -11,6 +11,7 @@ from fleettree.kube.sites import Sites
 from fleettree.model.environment import Environment
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.planning.conflicts import check_between_owners
+from fleettree.planning.installers import wanted_yet_uninstalled
 from fleettree.planning.plan import Plan
 from fleettree.planning.planner import make_plan
 from fleettree.planning.removals import Removal, removals
@@ -178,6 +179,8 @@ class Survey:
             with problems.collect():
                 programs.find("helm")
         deletions = guards.deletions_among(going, self.switches)
+        for refusal in wanted_yet_uninstalled(deletions, plan, self._place_of):
+            problems.add(refusal)
         guards.check_protection(environment, state, deletions, self.frozen, problems)
         guards.check_providers_in_use(environment, state, self.frozen, problems)
         guards.check_deletions(environment, state, deletions, self.switches, problems)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fleettree.errors import some
+from fleettree.planning.installers import wanted_yet_uninstalled
 from fleettree.planning.plan import Plan
 from fleettree.planning.removals import Fate
 from fleettree.reports.review.leaf_changes import LeafChanges
@@ -23,6 +24,7 @@ def refusals(before: Plan, after: Plan, leaves: LeafChanges) -> Iterator[str]:
     losing = retired | {renamed.get(name, name) for name in deleted if name}
     if protected := sorted(guarded & losing):
         yield f"protect is set on {some(protected)}. Unset it in a change of its own, and apply that first"
+    yield from wanted_yet_uninstalled(leaves.removals, after, leaves.place_of)
     shards = Counter(then.shard_of(cluster) if cluster else "" for cluster in deleted)
     if (most := max(shards.values(), default=0)) > now.fleet.spec.max_deletions:
         yield (
