@@ -77,3 +77,9 @@ def test_bad_input_is_refused_with_its_place(tmp_path, documents, words):
 
 def test_the_management_cluster_must_be_named_once_it_is_used(tmp_path):
     assert "no `management`" in refusal(tmp_path, cluster("a", **contents(config("x"))), management=None)
+
+
+def test_an_empty_file_of_documents_is_named_but_one_with_a_comment_is_not(tmp_path):
+    files = {"stacks/dev/exported.yaml": "\n", "stacks/dev/later.yaml": "# none yet\n"}
+    [warning] = planned(tmp_path, cluster("a"), files=files).warnings
+    assert warning.location.file == "stacks/dev/exported.yaml" and "is empty" in warning.message

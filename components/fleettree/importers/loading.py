@@ -14,6 +14,8 @@ from fleettree.model.yaml_reading import Parsed, parse, read_text
 
 Named = TypeVar("Named", bound=Document)
 
+_EMPTY = "this file is empty, as after a failed export. Whatever it declared before counts as removed"
+
 
 def environment_directory(root: Path, name: str) -> Path:
     directory = root / "stacks" / name
@@ -33,12 +35,12 @@ def load_environment(root: Path, directory: Path, problems: Problems | None = No
         with found.collect(fleet.where("spec", "include", index)):
             reader.read(files_at(root, pattern, DOCUMENT_SUFFIXES))
     _the_fleet(reader.native, Location(shown(root, directory)), found)
-    documents, warnings = reader.native, tuple[Problem, ...]()
+    documents, warnings = reader.native, tuple(reader.warnings)
     if reader.foreign:
         from fleettree.importers.foreign import import_foreign  # native fleets do not pay for importers
 
         job = import_foreign(root, fleet, reader.native, reader.foreign, found)
-        documents, warnings = job.documents, tuple(job.findings.warnings.values())
+        documents, warnings = job.documents, (*warnings, *job.findings.warnings.values())
     environment = assemble(root, fleet, documents, found)
     if problems is None:
         found.raise_any()
@@ -62,6 +64,7 @@ class Reader:
         self._seen: set[Path] = set()
         self.native: list[Document] = []
         self.foreign: list[Parsed] = []
+        self.warnings: list[Problem] = []
 
     def read(self, files: Iterable[Path]) -> None:
         for file in files:
@@ -70,7 +73,10 @@ class Reader:
             self._seen.add(file.resolve())
             name = shown(self._root, file)
             with self._problems.collect():
-                for parsed in parse(read_text(file, name), name, unique_keys=True):
+                text = read_text(file, name)
+                if not text.strip():
+                    self.warnings.append(Problem(_EMPTY, Location(name)))
+                for parsed in parse(text, name, unique_keys=True):
                     with self._problems.collect(parsed.location):
                         self.sort(parsed)
 
