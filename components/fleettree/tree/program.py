@@ -1,5 +1,7 @@
 """What the running Pulumi program knows: its stack's state and secrets, and its kubeconfigs."""
 
+import signal
+import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -33,6 +35,8 @@ def take_survey(
     monitor = get_monitor()
     # Only `set_mocks` installs this monitor, and it cuts the program off from any engine.
     mocks = monitor.mocks if isinstance(monitor, MockMonitor) else None
+    if not mocks:
+        _end_quietly_when_interrupted()
     with ThreadPoolExecutor(1) as pool:
         export = None if mocks else pool.submit(State.export, root, _stack_reference())
         environment = load(root)
@@ -59,6 +63,13 @@ def take_survey(
         handed=dict.fromkeys(addresses) if mocks else handed,  # a unit test contacts no cluster
     )
     return survey, kubeconfigs
+
+
+def _end_quietly_when_interrupted() -> None:
+    """Newer engines interrupt the program after a failed run, and its host would print a traceback."""
+    own_process = threading.current_thread() is threading.main_thread()
+    if own_process and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _as_text(kubeconfig: Any) -> str:
