@@ -1,6 +1,7 @@
 """After a killed run, or with no state at all, the next run finishes from the live marks."""
 
 import os
+import re
 import signal
 import threading
 
@@ -46,8 +47,8 @@ def test_what_a_killed_run_created_is_found(fleet, shared_sandbox, edge1, comman
         assert fleet.leaves() == []
 
         fleet.write(edge, profile("addons", survivor))
-        assert "pulumi cancel --yes --stack dev" in fleet.cli("up", "--yes", code=1)
-        fleet.pulumi("cancel", "--yes")
+        [advice] = re.findall(r"pulumi cancel --yes --stack \S+", fleet.cli("up", "--yes", code=1).text)
+        fleet.run(*advice.split())
         if command[0] == "fleettree":
             assert "was cut short" in fleet.destroy(code="failure")
         assert "recovered" in fleet.cli("up", "--yes")
