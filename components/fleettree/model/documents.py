@@ -115,6 +115,11 @@ class Cluster(Document):
     metadata: OwnerMetadata
     spec: ClusterSpec = ClusterSpec()
 
+    @property
+    def first_name(self) -> str:
+        """For what must stay the same across a rename."""
+        return (self.spec.previous_names or [self.name])[0]
+
 
 class Dependency(Model):
     name: str

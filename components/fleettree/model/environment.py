@@ -25,7 +25,7 @@ class Environment:
         count = self.fleet.spec.shards
         if count == 1:
             return ""
-        first_name = (self.clusters[cluster].spec.previous_names or [cluster])[0]
+        first_name = self.clusters[cluster].first_name
         return str(
             max(range(count), key=lambda shard: hashlib.sha256(f"{shard} {first_name}".encode()).digest())
         )

@@ -153,8 +153,9 @@ class _Renderer:
                 "a secret patch cannot go with via: flux, which would publish it in a HelmRelease"
             )
         key = key_for(release["values"]) if secret_values or "values" in hidden else ""
+        objects = flux_objects(release, target, scope.cluster, key)
         # Even a digest would let a short secret be guessed.
-        objects, masked = (flux_objects(release, target, scope.cluster, each) for each in (key, key and MASK))
+        masked = flux_objects(release, target, scope.cluster, MASK) if key else objects
         *support, own = (
             replace(
                 self._leaf(each, home, origin), stage=Stage.BUILT_IN, masked=None if mask == each else mask

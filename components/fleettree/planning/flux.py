@@ -78,7 +78,7 @@ def _placement(release: Json, target: LeafTarget, cluster: Cluster | None) -> tu
     if secret is None:
         raise bad_input("via: flux needs the cluster's connection to be a secretRef, which Flux can read")
     # Under a new name it would be another object, and Flux would uninstall the release with the old one.
-    name = f"{(*cluster.spec.previous_names, cluster.name)[0]}-{release['name']}"
+    name = f"{cluster.first_name}-{release['name']}"
     if len(name) > 63:
         raise bad_input(f"the HelmRelease would be named {name}, which is too long for Flux's labels (63)")
     metadata = {"name": name, "namespace": secret.namespace or cluster.metadata.namespace}

@@ -14,6 +14,7 @@ from fleettree.kube.waiting import Deadline
 from fleettree.model.base import Json
 from fleettree.model.kinds import JOB, NAMESPACE, VOLUMES, Ref, annotations_of
 from fleettree.ownership.marks import ON_REMOVAL, writers_of
+from fleettree.ownership.sparing import delete_regardless
 from fleettree.plugin.release_history import History
 from fleettree.plugin.switches import SKIP_HOOKS
 
@@ -59,9 +60,7 @@ def refuse_hook_collisions(history: History, hooks: Iterable[Json], action: str)
 
 
 def _holds_data(live: Json) -> bool:
-    return (
-        Ref.of(live).group_kind in {NAMESPACE, *VOLUMES} and annotations_of(live).get(ON_REMOVAL) != "delete"
-    )
+    return Ref.of(live).group_kind in {NAMESPACE, *VOLUMES} and not delete_regardless(live)
 
 
 def _is_made_anew(hook: Json, action: str) -> bool:

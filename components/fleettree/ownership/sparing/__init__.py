@@ -14,14 +14,14 @@ def reason_to_keep(manifest: Json, claim: Claim) -> str | None:
     """What can be said from the object alone. If nothing, ask `must_be_empty` next."""
     ref = Ref.of(manifest)
     firm = adopted_to_keep(claim) or system_namespace(ref) or annotated_to_keep(manifest, claim)
-    if firm or _delete_regardless(manifest):
+    if firm or delete_regardless(manifest):
         return firm
     return volume(ref) or provider_part(ref, claim)
 
 
 def must_be_empty(manifest: Json) -> bool:
-    return Ref.of(manifest).group_kind in CONTAINERS and not _delete_regardless(manifest)
+    return Ref.of(manifest).group_kind in CONTAINERS and not delete_regardless(manifest)
 
 
-def _delete_regardless(manifest: Json) -> bool:
+def delete_regardless(manifest: Json) -> bool:
     return annotations_of(manifest).get(ON_REMOVAL) == "delete"
