@@ -47,7 +47,9 @@ def test_what_a_killed_run_created_is_found(fleet, shared_sandbox, edge1, comman
         assert fleet.leaves() == []
 
         fleet.write(edge, profile("addons", survivor))
-        [advice] = re.findall(r"pulumi cancel --yes --stack \S+", fleet.cli("up", "--yes", code=1).text)
+        [advice] = re.findall(
+            r"pulumi cancel --yes --stack (?:\S+/)?dev\b", fleet.cli("up", "--yes", code=1).text
+        )
         fleet.run(*advice.split())
         if command[0] == "fleettree":
             assert "was cut short" in fleet.destroy(code="failure")

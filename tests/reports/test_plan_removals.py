@@ -154,3 +154,15 @@ def test_a_selector_picks_a_cluster_by_the_labels_that_it_loses(base, tmp_path):
     base(cluster("a", ON | {"zone": "x"}), B, CORE)
     write(tmp_path, cluster("a"), cluster("b"), CORE)
     assert [each["cluster"] for each in data(tmp_path, "plan", "-l", "zone=x")["deletions"]] == ["a"]
+
+
+@pytest.mark.parametrize(("then", "now"), [("helm", "flux"), ("flux", "helm")])
+def test_a_change_of_installer_is_named_as_refused(base, tmp_path, then, now):
+    def installed(via):
+        remote = release(chart="oci://127.0.0.1:1/app", version="1.0.0", via=via)
+        return provider("metal", releases=[remote])
+
+    base(installed(then))
+    write(tmp_path, installed(now))
+    [refusal] = data(tmp_path, "plan")["refusals"]
+    assert "would uninstall Release default/app" in refusal
