@@ -5,13 +5,17 @@ WORKERS ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-samples test-installed lint tools lock
+.PHONY: demo test test-quick test-samples test-installed lint tools lock
 
 demo: $(INSTALLED)
 	$(BIN)/fleettree demo
 
 test: tools
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
+
+# Only the tests that need no cluster.
+test-quick: tools
+	$(BIN)/pytest -n $(WORKERS) -m 'not cluster and not samples and not installed' $(ARGS)
 
 # Reads the public files in ../shared/samples.
 test-samples: tools

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fleettree.cli.scaffolding import scaffold
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
+from fleettree.starter import write_project
 
 RELEASES, OBJECTS_IN_RELEASE = 9, 10
 OBJECTS = RELEASES * OBJECTS_IN_RELEASE
@@ -63,7 +63,7 @@ def write_fleet(
 ) -> None:
     """Every object of the `changed` cluster gets another revision."""
     if not folder.exists():
-        scaffold(folder)
+        write_project(folder)
         _write_chart(folder)
         _write(
             folder / "maps.yaml.j2",

@@ -8,6 +8,13 @@ from support.planes import Plane
 from support.projects import FleetProject
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared_sandbox" in item.fixturenames:
+            item.add_marker("cluster")
+
+
 @pytest.fixture(scope="session")
 def shared_sandbox(tmp_path_factory):
     programs.install([*programs.RUNTIME, *programs.SANDBOX], print)

@@ -9,18 +9,18 @@ from pathlib import Path
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
-from fleettree.cli.scaffolding import scaffold
-from fleettree.engine.project import Project
 from fleettree.reports.review.as_text import review_text
 from fleettree.reports.review.base_revision import base_revision
 from fleettree.reports.review.comparison import review
 from fleettree.reports.tree import tree_text
+from fleettree.runner.project import Project
+from fleettree.starter import write_project
 
 CLUSTERS = 120
 
 
 def start_fleet(root: Path) -> None:
-    scaffold(root)
+    write_project(root)
     model = (root / "stacks/dev/edge-1.yaml").read_text()
     for number in range(4, CLUSTERS + 1):
         (root / f"stacks/dev/edge-{number}.yaml").write_text(model.replace("edge-1", f"edge-{number}"))

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
 from support.documents import (
     cluster,
     config_map,

@@ -132,8 +132,8 @@ def test_the_plan_names_exactly_the_deletions_that_up_performs(fleet, management
         with management.writes() as on_hub, edge1.writes() as on_one, edge2.writes() as on_two:
             fleet.up()
         performed = [
-            (site, name)
-            for site, writes in (("management", on_hub), ("edge-1", on_one), ("edge-2", on_two))
+            (cluster_name, name)
+            for cluster_name, writes in (("management", on_hub), ("edge-1", on_one), ("edge-2", on_two))
             for _, name in writes.deleted
         ]
         planned = json.loads((fleet.root / "plan.json").read_text())["deletions"]
@@ -142,10 +142,10 @@ def test_the_plan_names_exactly_the_deletions_that_up_performs(fleet, management
 
 def deleted_by(deletion):
     owner, target, _, kind, _, name = deletion["leaf"].split("/")
-    site = owner if target == "cluster" else "management"
+    cluster = owner if target == "cluster" else "management"
     if "inRelease" in deletion:
-        return site, deletion["inRelease"]["name"]
-    return site, f"sh.helm.release.v1.{name}.v1" if kind == "Release" else name
+        return cluster, deletion["inRelease"]["name"]
+    return cluster, f"sh.helm.release.v1.{name}.v1" if kind == "Release" else name
 
 
 def test_up_with_a_plan_does_only_what_was_reviewed(fleet, edge1):

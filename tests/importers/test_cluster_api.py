@@ -1,6 +1,6 @@
 from importers.workspace import config_map, document, leaves, note, secret, served
 
-from fleettree.ownership.marks import Spare
+from fleettree.ownership.marks import KeepWhen
 
 ADDONS = "addons.cluster.x-k8s.io/v1beta1"
 CHART = {"repoURL": "https://charts.example", "chartName": "cni", "version": "1.0.0", "clusterSelector": {}}
@@ -28,7 +28,7 @@ def test_a_chart_proxy_serves_the_clusters_of_its_namespace(work):
     assert plan.clusters["a"].definition is None
     assert plan.clusters["a"].document.spec.connection.secret_ref.name == "a-kubeconfig"
     assert leaves(plan, "a")["cni"].body["values"] == {"pods": "10.0.0.0/16", "region": "eu"}
-    assert not leaves(plan, "a")["cni"].spare
+    assert not leaves(plan, "a")["cni"].keep_when
 
 
 def test_what_a_resource_set_applied_outlives_it(work):
@@ -42,7 +42,7 @@ def test_what_a_resource_set_applied_outlives_it(work):
     assert {name: leaf.secret for name, leaf in leaves(plan, "a").items()} == {"one": False, "two": True}
     for leaf in leaves(plan, "a").values():
         assert leaf.body["metadata"]["annotations"] == {"fleettree.dev/on-removal": "keep"}
-        assert leaf.spare == {Spare.ON_MISMATCH, Spare.ON_RETIREMENT}
+        assert leaf.keep_when == {KeepWhen.ON_MISMATCH, KeepWhen.ON_RETIREMENT}
 
 
 def test_a_generated_release_name_is_refused(work):

@@ -6,10 +6,10 @@ from importers.workspace import cluster, document, leaves
 
 from fleettree import programs
 from fleettree.errors import BadInput
-from fleettree.importers.go_templates import render
-from fleettree.model.json_text import to_json
-from fleettree.model.yaml_reading import parse
-from fleettree.planning.scope import Facts
+from fleettree.formats.json_text import to_json
+from fleettree.formats.yaml_reading import parse
+from fleettree.rendering.scope import Facts
+from fleettree.templating.go.templates import render
 
 VALUES = {
     "name": "Edge One",
@@ -75,7 +75,7 @@ def test_endless_or_faulty_templates_are_errors(text):
 def in_fresh_python(work, before, after=""):
     code = (
         f"import sys, pathlib; {before}\n"
-        "from fleettree.importers.loading import load_environment\n"
+        "from fleettree.loading.environments import load_environment\n"
         "from fleettree.planning.planner import make_plan\n"
         f"root = pathlib.Path.cwd(); make_plan(load_environment(root, root / 'stacks/dev')); {after}"
     )

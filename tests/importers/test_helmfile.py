@@ -26,12 +26,12 @@ releases:
 @pytest.fixture
 def converted(work, monkeypatch):
     monkeypatch.chdir(work.root)
-    work.write("site/web.yaml", "{replicas: 1, image: web}")
-    work.write("site/charts/local/Chart.yaml", "{apiVersion: v2, name: local, version: 1.0.0}")
+    work.write("cluster/web.yaml", "{replicas: 1, image: web}")
+    work.write("cluster/charts/local/Chart.yaml", "{apiVersion: v2, name: local, version: 1.0.0}")
 
     def run(text):
-        work.write("site/helmfile.yaml", text)
-        convert([work.root / "site" / "helmfile.yaml"], work.directory / "site.yaml")
+        work.write("cluster/helmfile.yaml", text)
+        convert([work.root / "cluster" / "helmfile.yaml"], work.directory / "cluster.yaml")
 
     return run
 
@@ -48,12 +48,12 @@ def test_a_helmfile_becomes_clusters_and_profiles(work, converted):
         (db.id,),
     )
     assert (db.body["chart"], db.body["wait"]) == ("oci://r.example/charts/db", False)
-    assert leaves(plan, "other")["local"].body["chart"] == "site/charts/local"
+    assert leaves(plan, "other")["local"].body["chart"] == "cluster/charts/local"
 
 
 def test_releases_without_a_context_go_by_label(work, converted):
     converted("releases: [{name: local, chart: ./charts/local}]")
-    plan = work.plan(cluster("a", helmfile="site"), cluster("b"))
+    plan = work.plan(cluster("a", helmfile="cluster"), cluster("b"))
     assert (list(leaves(plan, "a")), list(leaves(plan, "b"))) == (["local"], [])
 
 

@@ -7,6 +7,8 @@ from fleettree.cli.importing import copy_from_hub
 from fleettree.errors import BadInput, Refused
 from fleettree.sandbox import Client, Sandbox
 
+pytestmark = pytest.mark.cluster
+
 RBAC = "rbac.authorization.k8s.io"
 
 

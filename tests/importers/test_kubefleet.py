@@ -1,7 +1,7 @@
 import pytest
 from importers.workspace import cluster, config_map, document, leaves, note, served, warned
 
-from fleettree.ownership.marks import Spare
+from fleettree.ownership.marks import KeepWhen
 
 PLACEMENT = "placement.kubernetes-fleet.io/v1beta1"
 APP = document("v1", "Namespace", "app")
@@ -16,12 +16,12 @@ def placement(*selectors, api_version=PLACEMENT, annotations=None, **spec):
     return document(api_version, "ClusterResourcePlacement", "place", annotations=annotations, spec=spec)
 
 
-def terms(*label_sets):
+def settings(*label_sets):
     return {"clusterSelectorTerms": [{"labelSelector": {"matchLabels": each}} for each in label_sets]}
 
 
 def requiring(*label_sets):
-    return {"clusterAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms(*label_sets)}}
+    return {"clusterAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": settings(*label_sets)}}
 
 
 def test_a_namespace_brings_its_contents_without_what_the_hub_filled_in(work):
@@ -94,10 +94,10 @@ def test_selectors_pick_only_what_they_name(work, selectors, expected):
         (PLACEMENT, {"placementType": "PickN", "numberOfClusters": 1}, ["b"]),
         (
             "fleet.azure.com/v1alpha1",
-            {"clusterNames": ["a"], "affinity": {"clusterAffinity": terms({"env": "qa"})}},
+            {"clusterNames": ["a"], "affinity": {"clusterAffinity": settings({"env": "qa"})}},
             ["a"],
         ),
-        ("fleet.azure.com/v1alpha1", {"affinity": {"clusterAffinity": terms({"env": "qa"})}}, ["b"]),
+        ("fleet.azure.com/v1alpha1", {"affinity": {"clusterAffinity": settings({"env": "qa"})}}, ["b"]),
     ],
 )
 def test_policies_pick_clusters(work, api_version, policy, expected):
@@ -154,14 +154,14 @@ def test_overrides_apply_in_order_and_once_on_the_clusters_that_they_pick(work):
         document("example.com/v1", "Widget", "wx1", "app", spec={"items": []}),
         override(
             *("ResourceOverride", "app", {"resourceSelectors": [selects("Widget", "w.1", "example.com")]}),
-            adding("/spec/items/-", text, clusterSelector=terms({"one": "1"}, {"two": "2"})),
+            adding("/spec/items/-", text, clusterSelector=settings({"one": "1"}, {"two": "2"})),
             adding("/metadata/labels/by", "second", clusterSelector={}),
             adding("/spec/never", 1),
-            {"clusterSelector": terms({"drop": "yes"}), "overrideType": "Delete"},
+            {"clusterSelector": settings({"drop": "yes"}), "overrideType": "Delete"},
         ),
         override(
             *("ClusterResourceOverride", None, {"clusterResourceSelectors": [selects("Namespace", "app")]}),
-            adding("/metadata/labels", {"by": "first"}, clusterSelector=terms()),
+            adding("/metadata/labels", {"by": "first"}, clusterSelector=settings()),
         ),
     )
     found = leaves(plan, "a")
@@ -204,7 +204,7 @@ def test_strategies_carry_over(work):
     plan = work.plan(cluster("a"), cluster("b"), APP, placement(strategy=strategy))
     assert plan.waves == {"place": (("a",), ("b",))}
     assert plan.clusters["a"].profiles[0].adopt == "never"
-    assert Spare.ON_MISMATCH in leaves(plan, "a")["app"].spare
+    assert KeepWhen.ON_MISMATCH in leaves(plan, "a")["app"].keep_when
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import shutil
 import pytest
 from importers.workspace import SAMPLES
 
-from fleettree.model.json_text import to_yaml
-from fleettree.model.yaml_reading import parse
+from fleettree.formats.json_text import to_yaml
+from fleettree.formats.yaml_reading import parse
 from support.documents import cluster, manifest, namespace
 
 pytestmark = pytest.mark.samples

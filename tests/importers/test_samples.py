@@ -16,7 +16,7 @@ from importers.workspace import (
 )
 
 from fleettree.errors import BadInput
-from fleettree.model.yaml_reading import parse
+from fleettree.formats.yaml_reading import parse
 
 pytestmark = pytest.mark.samples
 

@@ -15,9 +15,9 @@ from importers.workspace import (
 )
 
 from fleettree.errors import Problems
-from fleettree.importers.loading import load_environment
-from fleettree.model.json_text import to_yaml
-from fleettree.ownership.marks import Spare
+from fleettree.formats.json_text import to_yaml
+from fleettree.loading.environments import load_environment
+from fleettree.ownership.marks import KeepWhen
 
 PROD = {"matchLabels": {"env": "prod"}}
 HOLDS_MANIFESTS = "addons.projectsveltos.io/cluster-profile"
@@ -134,7 +134,7 @@ def test_the_lower_tier_wins_and_other_fields_carry_over(work):
         ),
     )
     assert leaves(plan, "a")["web"].body["version"] == "2"
-    assert Spare.ON_MISMATCH in leaves(plan, "a")["web"].spare
+    assert KeepWhen.ON_MISMATCH in leaves(plan, "a")["web"].keep_when
     assert plan.waves == {"urgent": (("a", "b"), ("c",))}
 
 

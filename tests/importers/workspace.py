@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from fleettree.errors import BadInput
-from fleettree.importers.converting import convert_files
-from fleettree.importers.loading import load_environment
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
+from fleettree.loading.converting import convert_files
+from fleettree.loading.environments import load_environment
 from fleettree.planning.planner import OFFLINE, make_plan
 
 SAMPLES = Path(__file__).parents[3] / "shared" / "samples"
@@ -61,7 +61,17 @@ def archive(files):
 
 def rendered(plan):
     return [
-        (part.name, part.after, part.adopt, part.wait, leaf.id, leaf.body, leaf.shown, leaf.spare, leaf.needs)
+        (
+            part.name,
+            part.after,
+            part.adopt,
+            part.wait,
+            leaf.id,
+            leaf.body,
+            leaf.shown,
+            leaf.keep_when,
+            leaf.needs,
+        )
         for part, leaf in plan.leaves()
     ]
 

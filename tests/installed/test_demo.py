@@ -2,10 +2,10 @@ import subprocess
 
 import pytest
 
-from fleettree.cli.demo import report
-from fleettree.cli.demo.moments import Moment
-from fleettree.cli.demo.scenarios import SCENARIOS
-from fleettree.cli.demo.story import Story
+from fleettree.demo import report
+from fleettree.demo.moments import Moment
+from fleettree.demo.scenarios import SCENARIOS
+from fleettree.demo.story import Story
 from fleettree.errors import FleetError
 
 

@@ -2,7 +2,7 @@ import pytest
 from library.mocked import Engine
 
 from fleettree import Fleet
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
 from support.documents import connection, document
 
 

@@ -9,7 +9,7 @@ from google.protobuf.json_format import MessageToDict
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.stack import run_pulumi_func
 
-from fleettree.plugin import stored
+from fleettree.stack import stored
 
 
 class _Mocks(pulumi.runtime.Mocks):

@@ -8,8 +8,8 @@ import pytest
 from library.mocked import Engine, is_secret
 
 from fleettree import Cluster, Fleet, Profile, Provider
-from fleettree.model import documents
-from fleettree.plugin.stored import revealed
+from fleettree.documents import specs
+from fleettree.stack.stored import revealed
 from fleettree.tree import arguments
 from support.documents import cluster, config_map, connection, profile, provider
 from support.projects import REPOSITORY
@@ -59,10 +59,10 @@ def test_code_and_documents_register_the_same_resources(mocked_up):
     assert comparable(from_code) == comparable(from_documents)
 
 
-@pytest.mark.parametrize("kind", documents.KINDS)
+@pytest.mark.parametrize("kind", specs.KINDS)
 def test_every_field_of_a_document_is_an_argument(kind):
     about_files = {"include", "sources", "shards"} if kind == "Fleet" else set()
-    fields = set(getattr(documents, f"{kind}Spec").model_fields) - about_files
+    fields = set(getattr(specs, f"{kind}Spec").model_fields) - about_files
     assert set(getattr(arguments, f"{kind}Args").__annotations__) == fields
 
 
@@ -121,9 +121,9 @@ def test_kubeconfigs_are_secret_and_reach_each_resource_that_has_their_address()
         assert isinstance(clusters[0].kubernetes_provider, kubernetes.Provider)
 
     engine = Engine().run(program)
-    for ending, sites in {"/addons": {"cluster"}, "/hub": {"management"}}.items():
+    for ending, connections in {"/addons": {"cluster"}, "/hub": {"management"}}.items():
         carried = engine.inputs(f"/default{ending}")["kubeconfigs"]
-        assert carried.keys() == sites and all(map(is_secret, carried.values()))
+        assert carried.keys() == connections and all(map(is_secret, carried.values()))
     assert engine.urn("::cloud") in engine["/default/addons"].dependencies
     assert is_secret(engine.inputs("kubernetes::edge-1")["kubeconfig"])
 

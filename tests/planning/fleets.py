@@ -3,10 +3,10 @@
 import pytest
 
 from fleettree.errors import BadInput
-from fleettree.importers.loading import load_environment
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
+from fleettree.loading.environments import load_environment
 from fleettree.planning.planner import make_plan
-from fleettree.planning.scope import Facts
+from fleettree.rendering.scope import Facts
 
 
 def document(kind, name, spec, **metadata):

@@ -12,8 +12,8 @@ from planning.fleets import (
     write,
 )
 
-from fleettree.engine.project import Project
 from fleettree.errors import BadInput
+from fleettree.runner.project import Project
 
 TEMPLATE = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: x}\ndata:\n  v: {{ vars.region }}\n"
 FROM_FILE = profile("p", manifests=[{"path": "x.yaml.j2"}])

@@ -15,7 +15,7 @@ from planning.fleets import (
     release,
 )
 
-from fleettree.ownership.marks import Spare
+from fleettree.ownership.marks import KeepWhen
 
 FLEET = cluster("a", {"env": "prod"}), cluster("b", {"env": "test"}), cluster("c")
 
@@ -63,8 +63,8 @@ def test_the_lower_tier_wins_only_where_it_matches(tmp_path):
 def test_a_tie_is_shared_if_equal_and_refused_if_not(tmp_path):
     one = profile("one", config("x", v="1"))
     leaving = profile("two", config("x", v="1"), stopMatchingBehavior="LeavePolicies")
-    assert [leaf.spare for leaf in leaves(planned(tmp_path, cluster("a"), one, leaving))] == [
-        {Spare.ON_MISMATCH}
+    assert [leaf.keep_when for leaf in leaves(planned(tmp_path, cluster("a"), one, leaving))] == [
+        {KeepWhen.ON_MISMATCH}
     ]
     message = refusal(tmp_path, cluster("a"), one, profile("two", config("x", v="2")))
     assert "Profile two declares ConfigMap default/x differently from Profile one" in message

@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from planning.fleets import cluster, config, contents, leaves, profile
 
-from fleettree.model.documents import Cluster, Fleet, Profile, Rollout
-from fleettree.model.environment import Environment
+from fleettree.changes.removals import Fate, Held, removals
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Cluster, Fleet, Profile, Rollout
 from fleettree.planning.planner import make_plan
-from fleettree.planning.removals import Fate, Held, removals
 from fleettree.planning.selection import waves_of
 from fleettree.reports.review.entries import Action
 from fleettree.reports.review.leaf_changes import LeafChanges
@@ -38,7 +38,7 @@ def plan_of(zone_of, wish_of):
 
 
 def objects(ids):
-    return {(each.site, each.ref) for each in ids}
+    return {(each.cluster, each.ref) for each in ids}
 
 
 @quick

@@ -16,7 +16,7 @@ from planning.fleets import (
     refusal,
 )
 
-from fleettree.ownership.marks import Spare
+from fleettree.ownership.marks import KeepWhen
 
 SAMPLES = Path(__file__).parents[3] / "shared/samples/clusterctl"
 POD = {"metadata": {"labels": {"app": "hook"}}, "spec": {"serviceAccountName": "hook-account"}}
@@ -54,11 +54,11 @@ def test_crds_webhooks_and_what_serves_them_belong_to_the_family(tmp_path):
     assert [leaf.id.ref.name for part in plan.providers.values() for leaf in part.leaves] == ["east", "west"]
 
 
-@pytest.mark.parametrize(("second", "spare"), [(True, set()), (False, {Spare.CRDS})])
-def test_crds_go_only_if_every_instance_says_so(tmp_path, second, spare):
+@pytest.mark.parametrize(("second", "keep_when"), [(True, set()), (False, {KeepWhen.CRDS})])
+def test_crds_go_only_if_every_instance_says_so(tmp_path, second, keep_when):
     east = provider("east", crd(), family="cloud", includeCRDs=True)
     [leaf] = leaves(planned(tmp_path, east, provider("west", crd(), family="cloud", includeCRDs=second)))
-    assert leaf.spare == spare
+    assert leaf.keep_when == keep_when
 
 
 def test_providers_come_after_what_they_depend_on(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from planning.fleets import chart, cluster, config, leaves, manifest, planned, profile, refusal, release
 
 from fleettree import programs
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
 from fleettree.planning.digest import plan_digest
 
 A, SECRETS = cluster("a"), {"key": "hunter2"}

@@ -7,14 +7,14 @@ delete depends on. It does nothing to keep its state sound: that is fleettree's 
 from graphlib import TopologicalSorter
 
 from fleettree.errors import FleetError, Problems
-from fleettree.importers.loading import environment_directory, load_environment
+from fleettree.live.run import Run
+from fleettree.live.step import Step, Unfinished
+from fleettree.loading.environments import environment_directory, load_environment
 from fleettree.plugin import lifecycle
-from fleettree.plugin.intent import Intent
-from fleettree.plugin.run import Run
-from fleettree.plugin.step import Step, Unfinished
-from fleettree.plugin.switches import Switches
-from fleettree.tree.layout import Survey
-from fleettree.tree.state import State, key_of
+from fleettree.stack.intent import Intent
+from fleettree.stack.options import RunOptions
+from fleettree.stack.state import State, key_of
+from fleettree.tree.preparing import RunInputs
 
 STACK = "dev"
 
@@ -28,12 +28,12 @@ class StandInEngine:
     def up(self, *, refresh=False):
         """The errors of the run."""
         self._begin()
-        layout = self._lay_out()
+        prepared = self._lay_out()
         if refresh:
             self._refresh()
-        self._run.announce(Intent.parse(layout.intent.text()))
+        self._run.announce(Intent.parse(prepared.intent.text()))
         registered, failed = {}, set()
-        for node in layout.nodes:
+        for node in prepared.nodes:
             registered[self._urn(node.key)] = self._register(node, failed)
         leftovers = [urn for urn in self._resources if urn not in registered]
         self._resources = {urn: each for urn, each in registered.items() if each} | {
@@ -52,16 +52,16 @@ class StandInEngine:
         return {urn for each in self._resources.values() for urn in _needs(each)} - self._resources.keys()
 
     def _begin(self):
-        self._run, self._errors = Run(self._root, self._project, STACK, Switches()), []
+        self._run, self._errors = Run(self._root, self._project, STACK, RunOptions()), []
 
     def _lay_out(self):
         problems = Problems()
-        return Survey(
+        return RunInputs(
             environment=load_environment(self._root, environment_directory(self._root, STACK), problems),
             state=State({"deployment": {"resources": list(self._resources.values())}}),
             secret=lambda _: None,
-            switches=Switches(),
-        ).lay_out(problems)
+            options=RunOptions(),
+        ).prepare(problems)
 
     def _register(self, node, failed):
         """What the state holds for it afterwards, if anything."""

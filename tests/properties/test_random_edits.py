@@ -20,9 +20,9 @@ from properties.oracle import Oracle
 from properties.stand_in_engine import STACK, StandInEngine
 from properties.world import World
 
+from fleettree.formats.json_text import to_yaml
 from fleettree.kube.errors import Unreachable
 from fleettree.kube.transport import Transport
-from fleettree.model.json_text import to_yaml
 from support.documents import connection, document
 
 SETTINGS = settings(

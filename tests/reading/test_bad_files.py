@@ -1,10 +1,11 @@
 import pytest
 
+from fleettree.documents.specs import Cluster, Profile
+from fleettree.documents.validation import validate
 from fleettree.errors import BadInput, Location
-from fleettree.model.documents import Cluster, Profile
-from fleettree.model.limits import MAX_FILE_BYTES, MAX_NESTING
-from fleettree.model.validation import validate
-from fleettree.model.yaml_reading import objects_in, parse, read_text
+from fleettree.formats.limits import MAX_FILE_BYTES, MAX_NESTING
+from fleettree.formats.yaml_reading import parse, read_text
+from fleettree.objects.reading import objects_in
 
 
 def refusal(function, *arguments, **options):

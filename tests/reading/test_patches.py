@@ -4,9 +4,9 @@ import pytest
 from reading.oracles import exactly, run
 
 from fleettree.errors import BadInput, FleetError
-from fleettree.model.json_text import to_json
-from fleettree.model.yaml_reading import parse
-from fleettree.planning.patches import apply_patches, parse_patch, without_fields
+from fleettree.formats.json_text import to_json
+from fleettree.formats.yaml_reading import parse
+from fleettree.objects.patches import apply_patches, parse_patch, without_fields
 
 POD = """{
   containers: [

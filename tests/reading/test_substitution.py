@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from fleettree.errors import BadInput
-from fleettree.model.yaml_reading import objects_in, parse, read_text
-from fleettree.planning.substitution import substitute
+from fleettree.formats.yaml_reading import parse, read_text
+from fleettree.objects.reading import objects_in
+from fleettree.templating.clusterctl.substitution import substitute
 
 SAMPLES = Path(__file__).parents[3] / "shared/samples/clusterctl"
 VARIABLES = {"V": "ab.cd.ab", "EMPTY": "", "COUNT": 3, "ON": True, "LIST": ["a"], "NESTED": "${V}"}

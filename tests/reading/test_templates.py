@@ -4,8 +4,8 @@ import pytest
 from reading.oracles import exactly
 
 from fleettree.errors import BadInput, FleetError, Location
-from fleettree.planning.jinja_templates import render, render_value
-from fleettree.planning.unknown import Unknown
+from fleettree.templating.jinja.templates import render, render_value
+from fleettree.templating.unknown import Unknown
 
 FILE = Location("t.j2")
 VARS = {

@@ -6,8 +6,8 @@ import pytest
 from reading.oracles import exactly, helm_reads, kubectl_reads
 
 from fleettree.errors import BadInput
-from fleettree.model.json_text import to_json, to_yaml
-from fleettree.model.yaml_reading import merge_values, parse, parse_values
+from fleettree.formats.json_text import to_json, to_yaml
+from fleettree.formats.yaml_reading import merge_values, parse, parse_values
 
 VALUES_FILES = [
     "a: {b: 1, c: [1, 2], d: {e: y}}\nf: 1e3\non: 0o14\nwhen: 2024-01-02\n---\na: {d: {g: 2}}\nh: {i: 1}",

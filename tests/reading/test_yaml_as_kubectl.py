@@ -5,7 +5,8 @@ import pytest
 from reading.oracles import exactly, kubectl_reads
 
 from fleettree.errors import BadInput
-from fleettree.model.yaml_reading import objects_in, parse, read_text
+from fleettree.formats.yaml_reading import parse, read_text
+from fleettree.objects.reading import objects_in
 
 HEAD = "apiVersion: example.com/v1\nkind: Sample\nmetadata: {name: NAME}\n"
 JSON_HEAD = '{"apiVersion": "example.com/v1", "kind": "Sample", "metadata": {"name": "NAME"}'

@@ -13,11 +13,11 @@ from planning.fleets import cluster, write
 from released.surface import all_facts, command_line
 
 from fleettree import Fleet
+from fleettree.documents.lock import read_lock
 from fleettree.ownership import marks, release_marks
 from fleettree.ownership.leaves import LeafId
-from fleettree.planning.chart_lock import read_lock
-from fleettree.plugin.switches import Switches
 from fleettree.programs import cache_directory
+from fleettree.stack.options import RunOptions
 from support.projects import REPOSITORY
 
 HERE = Path(__file__).parent
@@ -109,7 +109,7 @@ def test_each_cluster_stays_in_its_shard(tmp_path):
 def test_the_users_variables(monkeypatch):
     names = ("GONE", "DETACH", "RELEASE_FINALIZERS", "SKIP_HOOKS", "CLUSTERS")
     given = {f"FLEETTREE_{name}": f"{name},b" for name in names}
-    options = Switches.read(given | {"FLEETTREE_ALLOW_DELETIONS": "7", "FLEETTREE_HOLD_PROVIDERS": "1"})
+    options = RunOptions.read(given | {"FLEETTREE_ALLOW_DELETIONS": "7", "FLEETTREE_HOLD_PROVIDERS": "1"})
     for name in names:
         assert getattr(options, name.lower()) == {name, "b"}
     assert (options.allow_deletions, options.hold_providers) == (7, True)

@@ -1,8 +1,8 @@
 import pytest
 from planning.fleets import chart, config, crd, manifest, write
 
-from fleettree.kube import charts
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
+from fleettree.helm import charts
 
 HOOK = manifest("ConfigMap", "hook", metadata={"annotations": {"helm.sh/hook": "pre-install"}})
 PATCH = {"patch": config("plain", added="yes")}

@@ -9,9 +9,8 @@ import yaml
 from reports.commands import data, invoke, output
 
 from fleettree import programs
-from fleettree.cli.scaffolding import scaffold
 from fleettree.errors import Refused
-from fleettree.starter import installed_from
+from fleettree.starter import installed_from, write_project
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -19,7 +18,7 @@ REPOSITORY = Path(__file__).parents[2]
 def test_a_new_fleet_is_the_repositorys_own_under_another_name(tmp_path):
     one, other = tmp_path / "one/My Fleet.x", tmp_path / "other/My Fleet.x"
     output(tmp_path, "init", str(one))
-    scaffold(other)
+    write_project(other)
     names = [yaml.safe_load((each / "Pulumi.yaml").read_text())["name"] for each in (one, other)]
     assert names[0] != names[1]
     assert names[0].startswith("my-fleet-x-")
@@ -30,7 +29,7 @@ def test_a_new_fleet_is_the_repositorys_own_under_another_name(tmp_path):
 
 
 def test_the_schema_that_editors_are_given_accepts_the_new_fleet(tmp_path):
-    scaffold(tmp_path)
+    write_project(tmp_path)
     [(schema, patterns)] = json.loads((tmp_path / ".vscode/settings.json").read_text())[
         "yaml.schemas"
     ].items()
@@ -49,7 +48,7 @@ def test_init_writes_nothing_if_it_would_overwrite_something(tmp_path, name):
 
 
 def test_the_github_workflow_passes_actionlint_and_plans_without_secrets(tmp_path):
-    scaffold(tmp_path, "github")
+    write_project(tmp_path, "github")
     file = tmp_path / ".github/workflows/fleet.yaml"
     done = subprocess.run([programs.find("actionlint"), file], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
@@ -59,7 +58,7 @@ def test_the_github_workflow_passes_actionlint_and_plans_without_secrets(tmp_pat
 
 
 def test_the_gitlab_jobs_are_sound_shell(tmp_path):
-    scaffold(tmp_path, "gitlab")
+    write_project(tmp_path, "gitlab")
     jobs = yaml.safe_load((tmp_path / ".gitlab-ci.yml").read_text())
     for name in ("plan", "up", "drift"):
         script = "\n".join(jobs[name]["script"])
@@ -84,5 +83,5 @@ def test_requirements_name_the_source_of_this_installation(tmp_path, monkeypatch
     (tmp_path / "fleettree-1.dist-info/direct_url.json").write_text(json.dumps(record))
     monkeypatch.syspath_prepend(tmp_path)
     assert installed_from() == address
-    scaffold(tmp_path / "new")
+    write_project(tmp_path / "new")
     assert (tmp_path / "new/requirements.txt").read_text().startswith(f"fleettree @ {address or 'git+'}")

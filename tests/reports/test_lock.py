@@ -9,8 +9,8 @@ from planning.fleets import cluster, config, profile, write
 from reports.commands import commit, in_new_process
 
 from fleettree import programs
-from fleettree.model.json_text import to_yaml
-from fleettree.planning.chart_lock import read_lock
+from fleettree.documents.lock import read_lock
+from fleettree.formats.json_text import to_yaml
 from support.chart_servers import ChartRepository, OciRegistry, digest_of, packaged
 
 LOGIN = {"username": "robot", "password": "hunter2 :$'"}
@@ -46,7 +46,7 @@ def run(root, *arguments):
     return json.loads(done.stdout)
 
 
-def pins(root):
+def cluster_uids(root):
     return [(pin.version, pin.digest) for pin in read_lock(root).charts.values()]
 
 
@@ -58,7 +58,7 @@ def test_a_pin_holds_until_update_and_needs_no_server(tmp_path, kind):
         run(tmp_path, "lock")
         server.publish(app("1.1.0", "newer"))
         assert [each["change"] for each in run(tmp_path, "lock")] == ["unchanged"]
-        assert pins(tmp_path) == [("1.0.0", digest_of(app("1.0.0").archive))]
+        assert cluster_uids(tmp_path) == [("1.0.0", digest_of(app("1.0.0").archive))]
         commit(tmp_path)
         assert [each["version"] for each in run(tmp_path, "lock", "--update")] == ["1.1.0"]
     plan = run(tmp_path, "plan")
@@ -72,10 +72,10 @@ def test_a_login_is_used_and_is_in_no_command_line(tmp_path, kind, helm_calls):
         server.publish(app("1.0.0"))
         write(tmp_path, cluster("a"), using(server, credentials=LOGIN | {"password": "hunter1"}))
         refused = in_new_process(tmp_path, "lock")
-        assert (refused.returncode, pins(tmp_path)) == (1, [])
+        assert (refused.returncode, cluster_uids(tmp_path)) == (1, [])
         write(tmp_path, cluster("a"), using(server, credentials=LOGIN))
         run(tmp_path, "lock")
-    assert [version for version, _ in pins(tmp_path)] == ["1.0.0"]
+    assert [version for version, _ in cluster_uids(tmp_path)] == ["1.0.0"]
     assert "pull" in helm_calls.read_text()
     assert "hunter" not in helm_calls.read_text() + refused.stderr + json.dumps(run(tmp_path, "render"))
 
@@ -103,7 +103,7 @@ def test_a_republished_chart_is_refused(tmp_path):
         shutil.rmtree(programs.cache_directory() / "charts")
         server.publish(app("1.0.0", "altered"))
         assert "no longer the chart that fleettree.lock pins" in in_new_process(tmp_path, "lock").stderr
-    assert pins(tmp_path) == [("1.0.0", digest_of(app("1.0.0").archive))]
+    assert cluster_uids(tmp_path) == [("1.0.0", digest_of(app("1.0.0").archive))]
 
 
 def test_all_environments_are_pinned_with_paused_clusters_and_flux_and_unused_pins_go(tmp_path):
@@ -120,7 +120,7 @@ def test_all_environments_are_pinned_with_paused_clusters_and_flux_and_unused_pi
         assert {each["version"] for each in run(tmp_path, "lock")} == {"1.0.0", "2.0.0"}
         write(tmp_path, cluster("a"))
         run(tmp_path, "lock")
-    assert [version for version, _ in pins(tmp_path)] == ["2.0.0"]
+    assert [version for version, _ in cluster_uids(tmp_path)] == ["2.0.0"]
 
 
 def test_a_chart_that_cannot_be_fetched_is_a_note_in_the_plan(tmp_path):

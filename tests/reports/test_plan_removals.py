@@ -2,7 +2,7 @@ import pytest
 from planning.fleets import chart, cluster, config, contents, crd, manifest, profile, provider, release, write
 from reports.commands import data, output
 
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
 
 ON = {"addons": "yes"}
 A, B = cluster("a", ON), cluster("b", ON)

@@ -18,6 +18,8 @@ CLUSTER = ("cluster.x-k8s.io/v1beta2", "Cluster")
 HELM_RELEASE = ("helm.toolkit.fluxcd.io/v2", "HelmRelease")
 PATIENCE = 60
 
+pytestmark = pytest.mark.cluster
+
 
 @pytest.fixture(scope="module")
 def own_sandbox(tmp_path_factory):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fleettree import programs
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
 from support.documents import connection, document
 
 REPOSITORY = Path(__file__).parents[2]

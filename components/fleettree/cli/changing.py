@@ -11,9 +11,9 @@ from fleettree.cli.options import DIFFERENCES_FOUND, Clusters, ExitCode, Selecto
 from fleettree.errors import FleetError, Refused
 
 if TYPE_CHECKING:
-    from fleettree.engine.events import Outcome
-    from fleettree.engine.operations import Operation
-    from fleettree.engine.project import Project
+    from fleettree.runner.events import Outcome
+    from fleettree.runner.operations import Operation
+    from fleettree.runner.project import Project
 
 Refresh = Annotated[bool, typer.Option("--refresh", help="First read what was changed or deleted by hand.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Remove fleettree's marks and leave the objects.")]
@@ -36,7 +36,7 @@ def preview(
     exit_code: ExitCode = False,
 ) -> None:
     """Show what `up` would do, by the stack's state."""
-    from fleettree.engine import shards
+    from fleettree.runner import shards
 
     project = _project(stack)
     variables = _narrowed(project, cluster, selector)
@@ -59,8 +59,8 @@ def up(
     yes: Yes = False,
 ) -> None:
     """Make the clusters match the documents. One that fails does not hold up the others."""
-    from fleettree.engine import shards
-    from fleettree.plugin.switches import REVIEWED
+    from fleettree.runner import shards
+    from fleettree.stack.options import REVIEWED
 
     project = _project(stack)
     variables = _narrowed(project, cluster, selector)
@@ -80,14 +80,14 @@ def destroy(
     yes: Yes = False,
 ) -> None:
     """Remove all that the fleet has put on its clusters."""
-    from fleettree.engine import shards
-    from fleettree.plugin import switches
+    from fleettree.runner import shards
+    from fleettree.stack import options
 
     project = _project(stack)
     chosen = _chosen(project, cluster, selector)
     variables = {
-        switches.DETACH: switches.EVERYTHING if detach else "",
-        switches.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
+        options.DETACH: options.EVERYTHING if detach else "",
+        options.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
     }
     _run(project, variables, lambda each: shards.destroy(each, chosen), yes=yes, checkpoints=checkpoints)
 
@@ -103,15 +103,15 @@ def retire(
     yes: Yes = False,
 ) -> None:
     """Remove all that one cluster owns, wherever that lives."""
-    from fleettree.engine import shards
-    from fleettree.plugin import switches
+    from fleettree.runner import shards
+    from fleettree.stack import options
 
     if detach and gone:
         raise typer.BadParameter("--detach writes to the cluster, and --gone says that it does not exist")
     variables = {
-        switches.DETACH: cluster if detach else "",
-        switches.GONE: cluster if gone else "",
-        switches.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
+        options.DETACH: cluster if detach else "",
+        options.GONE: cluster if gone else "",
+        options.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
     }
     _run(_project(stack), variables, lambda each: shards.destroy(each, [cluster]), yes=yes)
     print(
@@ -120,19 +120,19 @@ def retire(
 
 
 def _project(stack: str | None) -> "Project":
-    from fleettree.engine.project import Project
+    from fleettree.runner.project import Project
 
     return Project(project_root(), stack)
 
 
 def _chosen(project: "Project", names: list[str] | None, selector: str | None) -> list[str] | None:
-    from fleettree.engine.project import selected_clusters
+    from fleettree.runner.project import selected_clusters
 
     return names if selector is None else selected_clusters(project.load(), names, selector)
 
 
 def _narrowed(project: "Project", names: list[str] | None, selector: str | None) -> dict[str, str]:
-    from fleettree.plugin.switches import CLUSTERS
+    from fleettree.stack.options import CLUSTERS
 
     chosen = _chosen(project, names, selector) or []
     if not all(name.strip(", ") for name in chosen):
@@ -141,7 +141,7 @@ def _narrowed(project: "Project", names: list[str] | None, selector: str | None)
 
 
 def _refuse_unreviewed(project: "Project", file: Path) -> None:
-    from fleettree.model.yaml_reading import parse_values, read_text
+    from fleettree.formats.yaml_reading import parse_values, read_text
     from fleettree.planning.digest import plan_digest
 
     reviewed = parse_values(read_text(file, str(file)), str(file))
@@ -163,7 +163,7 @@ def _run(
     previewing: bool = False,
 ) -> "Outcome":
     from fleettree.cli import terminal
-    from fleettree.engine.operations import Operation
+    from fleettree.runner.operations import Operation
 
     given = {name: value for name, value in variables.items() if value}
     with terminal.showing_progress(previewing=previewing) as progress:

@@ -18,8 +18,8 @@ def discover(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
 ) -> None:
     """Write a Cluster document for each cluster that the environment does not have yet."""
-    from fleettree.engine import inventory
-    from fleettree.engine.project import Project
+    from fleettree.runner import inventory
+    from fleettree.runner.project import Project
 
     if from_management == bool(from_kubeconfig) or (selector and from_kubeconfig):
         raise typer.BadParameter("give either --from-management, perhaps with -l, or --from-kubeconfig FILE")

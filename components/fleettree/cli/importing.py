@@ -11,8 +11,8 @@ from fleettree.cli.options import Stack, project_root
 from fleettree.errors import FleetError, Problem, Refused, some
 
 if TYPE_CHECKING:
+    from fleettree.formats.json_text import Json
     from fleettree.kube.api import Api
-    from fleettree.model.base import Json
 
 _COPIED = (
     "# Written by `fleettree hub copy`, which replaces this file. The hub's originals are never owned.\n"
@@ -26,7 +26,7 @@ def convert(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file. Default: print.")] = None,
 ) -> None:
     """Write fleettree documents for Sveltos, KubeFleet, k0rdent and Cluster API files, or a helmfile."""
-    from fleettree.importers.converting import convert_files
+    from fleettree.loading.converting import convert_files
     from fleettree.reports.printing import warn
 
     if output and output.exists():
@@ -53,14 +53,14 @@ def copy_from_hub(
     ] = False,
 ) -> None:
     """Copy what the environment's placements select from a live hub into a file. Only reads the hub."""
-    from fleettree.engine.project import Project
-    from fleettree.importers.kubefleet.copying import HubCopy
-    from fleettree.importers.loading import environment_directory
-    from fleettree.kube.address import Address
-    from fleettree.kube.sites import Sites
-    from fleettree.model.json_text import to_yaml
-    from fleettree.model.kinds import SECRET, Ref
-    from fleettree.model.yaml_reading import read_text
+    from fleettree.formats.json_text import to_yaml
+    from fleettree.formats.yaml_reading import read_text
+    from fleettree.kube.connections import Connections
+    from fleettree.kube.sources import KubeconfigSource
+    from fleettree.loading.environments import environment_directory
+    from fleettree.loading.hub_copy import HubCopy
+    from fleettree.objects.kinds import SECRET, Ref
+    from fleettree.runner.project import Project
 
     root = project_root()
     directory = environment_directory(root, Project(root, stack).environment_name)
@@ -70,14 +70,14 @@ def copy_from_hub(
     copy = HubCopy(root, directory, output)
     management = copy.fleet.spec.management
     if context:
-        address = Address(
+        source = KubeconfigSource(
             context=context, kubeconfig=kubeconfig and str(Path(kubeconfig).expanduser().absolute())
         )
     elif management and not kubeconfig:
-        address = Address.of(management)
+        source = KubeconfigSource.of(management)
     else:
         raise FleetError("name the hub with --context: the current context is never used")
-    hub = Sites(root, {"the hub": address}).connect("the hub")
+    hub = Connections(root, {"the hub": source}).connect("the hub")
     objects = copy.objects(
         functools.cache(lambda kind: hub.list_kind(kind, whole=True)), lambda name: _contents(hub, name)
     )

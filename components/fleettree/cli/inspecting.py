@@ -18,16 +18,16 @@ from fleettree.cli.options import (
 from fleettree.errors import FleetError, Problems, some
 
 if TYPE_CHECKING:
-    from fleettree.engine.inspection import Inspection
-    from fleettree.engine.project import Project
+    from fleettree.runner.inspection import Inspection
+    from fleettree.runner.project import Project
 
 
 def urn(cluster: Annotated[str, typer.Argument(help="The cluster's name.")], stack: Stack = None) -> None:
     """Print a cluster's URN, for `pulumi destroy --target URN --target-dependents`."""
-    from fleettree.engine.project import Project
-    from fleettree.model.environment import shard_stack
+    from fleettree.documents.environment import shard_stack
     from fleettree.ownership.leaves import Owner
-    from fleettree.tree.nodes import owner_key
+    from fleettree.runner.project import Project
+    from fleettree.stack.nodes import owner_key
 
     project, problems = Project(project_root(), stack), Problems()
     environment = project.load(problems)
@@ -50,8 +50,8 @@ def drift(
     exit_code: ExitCode = False,
 ) -> None:
     """Compare what is live with what the documents want."""
-    from fleettree.engine import inspection
-    from fleettree.engine.project import selected_clusters
+    from fleettree.runner import inspection
+    from fleettree.runner.project import selected_clusters
 
     _report(
         stack,
@@ -63,7 +63,7 @@ def drift(
 
 def audit(stack: Stack = None, format: FormatOption = Format.TEXT, exit_code: ExitCode = False) -> None:
     """Compare the marks on live objects with the stack's state."""
-    from fleettree.engine import inspection
+    from fleettree.runner import inspection
 
     _report(stack, inspection.audit, format, exit_code)
 
@@ -75,8 +75,8 @@ def _report(
     from dataclasses import asdict
 
     from fleettree.cli.terminal import printable
-    from fleettree.engine.project import Project
-    from fleettree.engine.shards import shards_of
+    from fleettree.runner.project import Project
+    from fleettree.runner.shards import shards_of
 
     project = Project(project_root(), stack)
     results = [inspect(each) for each in (project, *shards_of(project))]

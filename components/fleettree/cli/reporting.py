@@ -97,10 +97,10 @@ def plan(
     ] = None,
 ) -> None:
     """Show what the files delete, keep and change, against a Git revision. Needs no credentials."""
-    from fleettree.engine.project import Project
     from fleettree.reports.review.base_revision import base_revision
     from fleettree.reports.review.comparison import review
     from fleettree.reports.review.output import save_review, show_review
+    from fleettree.runner.project import Project
 
     wanted, name = _planned(stack), Project(project_root(), stack).environment_name
     with base_revision(wanted.environment, name, base) as earlier:
@@ -113,8 +113,8 @@ def plan(
 
 
 def _planned(stack: str | None) -> "Plan":
-    from fleettree.engine.project import Project
     from fleettree.reports.printing import warn
+    from fleettree.runner.project import Project
 
     wanted = Project(project_root(), stack).plan()
     warn(wanted.warnings)
@@ -125,8 +125,8 @@ def _picked(names: list[str] | None, selector: str | None, *plans: "Plan") -> se
     """The clusters that --cluster and -l pick in any of the plans."""
     from dataclasses import replace
 
-    from fleettree.engine.project import selected_clusters
     from fleettree.errors import FleetError, some
+    from fleettree.runner.project import selected_clusters
 
     # A cluster whose labels change is picked by its old ones too, so each plan's document counts.
     documents = [each for plan in plans for each in plan.environment.clusters.values()]

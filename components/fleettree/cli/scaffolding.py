@@ -9,20 +9,13 @@ import typer
 from fleettree.cli.options import Format, FormatOption, Stack, project_root
 
 if TYPE_CHECKING:
-    from fleettree.engine.project import Project
     from fleettree.planning.plan import Leaf
+    from fleettree.runner.project import Project
 
 
 class Ci(StrEnum):
     GITHUB = "github"
     GITLAB = "gitlab"
-
-
-def scaffold(directory: Path, ci: str | None = None) -> None:
-    """Writes a working fleet, and prints nothing."""
-    from fleettree.starter import write_project
-
-    write_project(directory, ci)
 
 
 def init(
@@ -32,9 +25,9 @@ def init(
     """Write a working fleet repository."""
     import shlex
 
-    from fleettree.starter import installed_from
+    from fleettree.starter import installed_from, write_project
 
-    scaffold(directory, ci)
+    write_project(directory, ci)
     source = installed_from()
     if source is None or (ci and "file://" in source):
         typer.echo("warning: put an address of fleettree that CI can reach in requirements.txt", err=True)
@@ -44,7 +37,7 @@ def init(
 
 def schema() -> None:
     """Print the documents' JSON Schema, for editors."""
-    from fleettree.model.json_text import to_json
+    from fleettree.formats.json_text import to_json
     from fleettree.reports.schema import document_schema
 
     typer.echo(to_json(document_schema(), 2))
@@ -57,11 +50,11 @@ def lock(
     format: FormatOption = Format.TEXT,
 ) -> None:
     """Pin the remote charts of all environments in fleettree.lock, and cache them."""
-    from fleettree.engine.project import Project
-    from fleettree.planning.chart_lock import LOCK_FILE, read_lock, write_lock
+    from fleettree.documents.lock import LOCK_FILE, read_lock, write_lock
     from fleettree.reports import locking
     from fleettree.reports.outline import Node
     from fleettree.reports.printing import show_json, show_outline
+    from fleettree.runner.project import Project
 
     root = project_root()
     names = sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
@@ -79,14 +72,14 @@ def lock(
 def _remote(project: "Project") -> list["Leaf"]:
     """The stack is opened only if a login needs its secrets."""
     from fleettree.planning.planner import make_plan
-    from fleettree.planning.scope import Facts
+    from fleettree.rendering.scope import Facts
     from fleettree.reports import locking
 
     environment = locking.every_chart_visible(project.load())
     releases = locking.remote_releases(make_plan(environment))
     if not any(map(locking.needs_secrets, releases)):
         return releases
-    from fleettree.engine.stack import stack_secrets
+    from fleettree.runner.stacks import stack_secrets
 
     return locking.remote_releases(make_plan(environment, Facts(secret=stack_secrets(project))))
 
@@ -105,9 +98,9 @@ def shards(
     ] = None,
 ) -> None:
     """List an environment's stacks, and the clusters of each."""
-    from fleettree.engine.project import Project
     from fleettree.reports.printing import show_json, show_objects, show_outline
     from fleettree.reports.shards import operator_stacks, stacks_of, stacks_outline
+    from fleettree.runner.project import Project
 
     if operator != (repo is not None):
         raise typer.BadParameter("--operator and --repo go together")

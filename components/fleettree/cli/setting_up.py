@@ -10,8 +10,6 @@ import typer
 from fleettree.cli.options import Stack, project_root
 from fleettree.errors import FleetError
 
-SANDBOX_DIRECTORY = ".fleettree/sandbox"
-
 
 def install(names: Sequence[str]) -> None:
     from fleettree import programs
@@ -35,8 +33,8 @@ def install_tools(
 
 def env(stack: Stack = None) -> None:
     """Print the shell exports after which plain `pulumi` works here: eval "$(fleettree env)"."""
-    from fleettree.engine.project import Project
-    from fleettree.engine.shell import variables_for
+    from fleettree.runner.project import Project
+    from fleettree.runner.shell import variables_for
 
     variables = variables_for(Project(project_root(), stack)) | ({"PULUMI_STACK": stack} if stack else {})
     for name, value in variables.items():
@@ -51,16 +49,17 @@ def sandbox_up(
 ) -> None:
     """Start a control plane for each cluster whose kubeconfig is the sandbox's, and select the stack."""
     from fleettree import programs
-    from fleettree.engine.project import Project
-    from fleettree.engine.stack import select_stack
-    from fleettree.kube.address import addresses_of
+    from fleettree.kube.sources import kubeconfig_sources
+    from fleettree.runner.project import Project
+    from fleettree.runner.shell import SANDBOX_DIRECTORY
+    from fleettree.runner.stacks import select_stack
     from fleettree.sandbox import Sandbox
 
     project = Project(project_root(), stack)
     sandbox = Sandbox(project.root / SANDBOX_DIRECTORY)
     names = clusters or [
         each.context
-        for each in addresses_of(project.load()).values()
+        for each in kubeconfig_sources(project.load()).values()
         if each.context
         and each.kubeconfig
         and (project.root / each.kubeconfig).resolve() == sandbox.kubeconfig.resolve()
@@ -77,6 +76,7 @@ def sandbox_up(
 
 def sandbox_down() -> None:
     """Stop the sandbox's control planes and discard their data."""
+    from fleettree.runner.shell import SANDBOX_DIRECTORY
     from fleettree.sandbox import Sandbox
 
     Sandbox(project_root() / SANDBOX_DIRECTORY).down()
@@ -85,6 +85,8 @@ def sandbox_down() -> None:
 
 def demo() -> None:
     """Fill a fleet of local control planes, retire a cluster, and show what went and what stayed."""
-    from fleettree.cli.demo import run_demo
+    from fleettree import programs
+    from fleettree.demo import run_demo
 
+    install([*programs.RUNTIME, *programs.SANDBOX])
     run_demo()

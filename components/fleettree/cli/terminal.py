@@ -12,7 +12,7 @@ from fleettree.errors import Refused, some
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from fleettree.engine.events import Change, Outcome, Progress
+    from fleettree.runner.events import Change, Outcome, Progress
 
 _DONE = {"delete": "deleted", "create": "created", "update": "updated"}
 _SIGNS = {"delete": "-", "create": "+", "update": "~"}

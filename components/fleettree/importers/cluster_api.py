@@ -1,11 +1,11 @@
 """Cluster API: Cluster objects as inventory, HelmChartProxy and ClusterResourceSet."""
 
+from fleettree.documents.specs import Profile
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import Import, adoption, as_stored, data_of, label_selector
 from fleettree.importers.inventory import add_cluster, for_templates
 from fleettree.importers.releases import chart_at, finished, go_values, helm_options, login
-from fleettree.model.base import Json
-from fleettree.model.documents import Profile
 from fleettree.ownership.marks import ON_REMOVAL
 
 _ADDONS = "addons.cluster.x-k8s.io"

@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from fleettree.documents.validation import validate
 from fleettree.errors import BadInput, Location, Problem, bad_input
-from fleettree.model.base import Json
-from fleettree.model.object_checks import FieldPath
-from fleettree.model.validation import validate
-from fleettree.model.wording import did_you_mean, dotted, expected
-from fleettree.model.yaml_reading import Parsed
+from fleettree.formats.json_text import FieldPath, Json
+from fleettree.formats.wording import did_you_mean, dotted, expected
+from fleettree.formats.yaml_reading import Parsed
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

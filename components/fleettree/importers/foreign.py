@@ -7,13 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from fleettree.documents.specs import API_VERSION, KINDS, Document, Fleet
 from fleettree.errors import BadInput, Problem, Problems, bad_input
+from fleettree.formats.wording import closest, dotted
+from fleettree.formats.yaml_reading import Parsed
 from fleettree.importers.fields import Foreign
 from fleettree.importers.importing import Import
-from fleettree.model.documents import API_VERSION, KINDS, Document, Fleet
-from fleettree.model.object_checks import object_faults
-from fleettree.model.wording import closest, dotted
-from fleettree.model.yaml_reading import Parsed
+from fleettree.objects.reading import object_faults
 
 # Each importer has add_clusters and add_profiles, and is loaded only if a document of its groups is there.
 _IMPORTERS = {

@@ -5,14 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
+from fleettree.documents.specs import Cluster, Profile
+from fleettree.formats.json_text import Json, to_yaml
+from fleettree.formats.yaml_reading import Parsed, merge_values, read_text
+from fleettree.formats.yaml_scalars import plain_value
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import Import
 from fleettree.importers.releases import chart_at, finished
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster, Profile
-from fleettree.model.json_text import to_yaml
-from fleettree.model.yaml_reading import Parsed, merge_values, read_text
-from fleettree.model.yaml_scalars import plain_value
 
 FLATTEN = "Run `helmfile build --embed-values` in its folder, save the output there, and convert that"
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fleettree.documents.specs import Cluster, Document, Fleet, Profile
+from fleettree.documents.validation import validate
 from fleettree.errors import BadInput, Location, Problems
+from fleettree.formats.json_text import FieldPath, Json
+from fleettree.formats.yaml_reading import Parsed
 from fleettree.importers.fields import Field, Findings, Foreign, Placed
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster, Document, FieldPath, Fleet, Profile
-from fleettree.model.selectors import LabelSelector
-from fleettree.model.validation import validate
-from fleettree.model.yaml_reading import Parsed
+from fleettree.objects.selectors import LabelSelector
 
 D = TypeVar("D", bound=Document)
 

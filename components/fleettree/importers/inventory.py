@@ -1,9 +1,9 @@
 """Joins another tool's cluster document with the Cluster of the same name, if there is one."""
 
+from fleettree.documents.specs import Cluster
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Foreign
 from fleettree.importers.importing import Import, native
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster
 
 _DEFINING = ("manifests", "releases")
 

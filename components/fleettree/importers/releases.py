@@ -5,11 +5,10 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 
 from fleettree.errors import BadInput
+from fleettree.formats.json_text import Json, to_json
+from fleettree.formats.yaml_reading import parse, parse_values
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import data_of
-from fleettree.model.base import Json
-from fleettree.model.json_text import to_json
-from fleettree.model.yaml_reading import parse, parse_values
 
 _NO_EFFECT = "it changes only how Helm works, and not what is deployed"
 _EXACT_VALUES = "A release has exactly the values in the files: put them all there"

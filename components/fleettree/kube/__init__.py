@@ -1,1 +1,1 @@
-"""The only code that talks to clusters."""
+"""The Kubernetes API client: credentials, discovery and requests."""

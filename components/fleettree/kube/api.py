@@ -3,11 +3,11 @@
 from functools import cached_property
 
 from fleettree.errors import FleetError
+from fleettree.formats.json_text import Json
 from fleettree.kube.discovery import Discovery, Resource
 from fleettree.kube.errors import ApiError, NotServed
 from fleettree.kube.transport import Transport
-from fleettree.model.base import Json
-from fleettree.model.kinds import CRD, WORKLOADS, Kind, Ref, served_kind, with_metadata
+from fleettree.objects.kinds import CRD, WORKLOADS, Kind, Ref, served_kind, with_metadata
 from fleettree.ownership.marks import CLAIMS_MANAGER, CONTENT_MANAGER
 
 _PAGE = "500"

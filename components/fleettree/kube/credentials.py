@@ -18,8 +18,8 @@ from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader
 
 from fleettree import programs
+from fleettree.formats.json_text import Json
 from fleettree.kube.errors import Unreachable
-from fleettree.model.base import Json
 
 _EXEC_SECONDS = 60
 _CONNECTIONS = 6
@@ -92,11 +92,11 @@ def _pool(cluster: Json, tls: ssl.SSLContext) -> urllib3.PoolManager:
     proxy = cluster.get("proxy-url") or (None if direct else getproxies().get(server.scheme))
     if not proxy:
         return urllib3.PoolManager(**options)
-    address = urllib3.util.parse_url(proxy)
-    if address.scheme not in ("http", "https"):
-        raise Unreachable(f"its proxy speaks {address.scheme}, and only http and https proxies are supported")
+    source = urllib3.util.parse_url(proxy)
+    if source.scheme not in ("http", "https"):
+        raise Unreachable(f"its proxy speaks {source.scheme}, and only http and https proxies are supported")
     return urllib3.ProxyManager(
-        proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=address.auth), **options
+        proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=source.auth), **options
     )
 
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from fleettree.formats.json_text import Json
 from fleettree.kube.errors import ApiError
 from fleettree.kube.transport import Transport
-from fleettree.model.base import Json
-from fleettree.model.kinds import Kind
+from fleettree.objects.kinds import Kind
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """How talking to a cluster goes wrong."""
 
 from fleettree.errors import FleetError, Refused
-from fleettree.model.base import Json
+from fleettree.formats.json_text import Json
 
 
 class Unreachable(FleetError):
     """No answer, or no credentials. It says nothing about what is in the cluster."""
 
 
-class BadAddress(Unreachable):
+class BadKubeconfig(Unreachable):
     """The kubeconfig, or the context in it, does not exist."""
 
 
@@ -28,10 +28,6 @@ class TimedOut(FleetError):
     pass
 
 
-class HelmError(FleetError):
-    pass
-
-
 class ApiError(FleetError):
     def __init__(self, doing: str, code: int, status: Json) -> None:
         self.code = code
@@ -44,7 +40,7 @@ class ApiError(FleetError):
         return self.details.get("causes") or []
 
     @property
-    def passing(self) -> bool:
+    def retryable(self) -> bool:
         """Whether something that is being installed or removed right now may cure it."""
         return (
             "failed calling webhook" in self.message

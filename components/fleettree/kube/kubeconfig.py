@@ -12,8 +12,8 @@ from kubernetes.config.config_exception import ConfigException
 from kubernetes.config.kube_config import KubeConfigMerger
 
 from fleettree.errors import some
-from fleettree.kube.errors import BadAddress
-from fleettree.model.base import Json
+from fleettree.formats.json_text import Json
+from fleettree.kube.errors import BadKubeconfig
 
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _reading = threading.Lock()
@@ -23,7 +23,7 @@ def kubeconfig_files(root: Path, given: str | None) -> list[Path]:
     names = [given] if given else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     paths = [root / Path(name).expanduser() for name in names if name]
     if not any(path.is_file() for path in paths):
-        raise BadAddress(f"there is no kubeconfig at {some(name for name in names if name)}")
+        raise BadKubeconfig(f"there is no kubeconfig at {some(name for name in names if name)}")
     return [path for path in paths if path.is_file()]
 
 
@@ -43,7 +43,7 @@ def from_text(text: str, context: str | None, shown: str, *, trusted: bool) -> J
     single = _single(merged, chosen, shown)
     fields = {*single["users"][0]["user"], *single["clusters"][0]["cluster"]}
     if not trusted and (local := sorted(fields & {"exec", "auth-provider", *_PATH_FIELDS})):
-        raise BadAddress(f"{shown} uses {some(local)}: a kubeconfig in a Secret must be self-contained")
+        raise BadKubeconfig(f"{shown} uses {some(local)}: a kubeconfig in a Secret must be self-contained")
     return single
 
 
@@ -74,7 +74,7 @@ def _merge(source: str | io.StringIO, shown: str) -> Json:
     ) as error:
         # The parser's own message quotes the line, which may be a key.
         mark = getattr(error, "problem_mark", None)
-        raise BadAddress(
+        raise BadKubeconfig(
             f"{shown}{f':{mark.line + 1}' if mark else ''} is not a readable kubeconfig"
         ) from None
 
@@ -89,7 +89,7 @@ def _single(config: Json, context: str | None, shown: str) -> Json:
     def entry(kind: str, name: str | None) -> Json:
         entries = _entries(config, f"{kind}s")
         if name not in entries:
-            raise BadAddress(f"{shown} has no {kind} {name!r}. It has: {some(entries) or 'none'}")
+            raise BadKubeconfig(f"{shown} has no {kind} {name!r}. It has: {some(entries) or 'none'}")
         node = entries[name]
         folder = Path(node.path).parent if hasattr(node, "path") else Path.cwd()
         return _anchored(getattr(node, "value", node).get(kind) or {}, folder)
@@ -97,7 +97,7 @@ def _single(config: Json, context: str | None, shown: str) -> Json:
     chosen = entry("context", context)
     cluster = entry("cluster", chosen.get("cluster"))
     if not cluster.get("server"):
-        raise BadAddress(f"{shown} gives no server for the context {context!r}")
+        raise BadKubeconfig(f"{shown} gives no server for the context {context!r}")
     return {
         "apiVersion": "v1",
         "kind": "Config",

@@ -8,10 +8,9 @@ from urllib.parse import urlencode
 
 import urllib3
 
+from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.credentials import Session, open_session
 from fleettree.kube.errors import ApiError, Unreachable
-from fleettree.model.base import Json
-from fleettree.model.json_text import to_json
 
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 40  # above the 30 s that an admission webhook may take
@@ -56,7 +55,7 @@ class Transport:
                 rejected = session
             elif response.status == 429 and time.monotonic() + (pause := _retry_after(response)) < patience:
                 time.sleep(pause)
-            elif response.status >= 500 and not error.passing and (failures := failures + 1) < _ATTEMPTS:
+            elif response.status >= 500 and not error.retryable and (failures := failures + 1) < _ATTEMPTS:
                 time.sleep(0.1 * 2**failures)
             else:
                 raise error

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from fleettree.errors import FleetError
+from fleettree.formats.fields import seconds
 from fleettree.kube.errors import ApiError, NotServed, TimedOut
-from fleettree.model.base import seconds
 
 T = TypeVar("T")
 
@@ -38,16 +38,16 @@ class Deadline:
             yield
 
 
-def wait_for(deadline: Deadline, obstacle: Callable[[], str | None]) -> None:
-    """Until `obstacle` has nothing more to say."""
+def wait_for(deadline: Deadline, why_not_ready: Callable[[], str | None]) -> None:
+    """Until `why_not_ready` has nothing more to say."""
     reason = None
     for _ in deadline.ticks():
-        if (reason := obstacle()) is None:
+        if (reason := why_not_ready()) is None:
             return
     raise TimedOut(f"after {deadline.duration}, {reason}")
 
 
-def persist(deadline: Deadline, attempt: Callable[[], T]) -> T:
+def retry(deadline: Deadline, attempt: Callable[[], T]) -> T:
     """Repeats a read-decide-write when the object changed under it, or its prerequisite is still coming."""
     conflicts, last = 0, None
     for _ in deadline.ticks():
@@ -60,7 +60,7 @@ def persist(deadline: Deadline, attempt: Callable[[], T]) -> T:
                 last = str(error)
                 if error.code == 409 and (conflicts := conflicts + 1) < _CONFLICTS:
                     continue
-                if error.code != 409 and not error.passing:
+                if error.code != 409 and not error.retryable:
                     raise
             break
     raise TimedOut(f"after {deadline.duration}, still: {last}")

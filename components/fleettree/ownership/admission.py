@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from fleettree.documents.specs import Adopt
 from fleettree.errors import Refused
-from fleettree.model.documents import Adopt
 from fleettree.ownership.marks import Adopted, Claim
 
 
@@ -43,9 +43,9 @@ def admit(existing: Existing, fleet: str, adopt: Adopt, where: str) -> Adopted:
 
 def _inherited(claims: Collection[Claim], adopt: Adopt) -> Adopted:
     """What was adopted stays adopted, on the terms that the document gives today."""
-    terms = {claim.adopted for claim in claims} - {""}
-    if not terms:
+    settings = {claim.adopted for claim in claims} - {""}
+    if not settings:
         return ""
     if adopt != "never":
         return adopt
-    return "keep" if "keep" in terms else "own"
+    return "keep" if "keep" in settings else "own"

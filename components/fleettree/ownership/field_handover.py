@@ -1,6 +1,6 @@
 """Lets a field that the files drop leave an adopted object, though its first writer still owns it."""
 
-from fleettree.model.base import Json
+from fleettree.formats.json_text import Json
 from fleettree.ownership.marks import CLAIMS_MANAGER, CONTENT_MANAGER
 
 # Other writers keep entries of their own in these, so they are handed over entry by entry.

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Literal, Self, cast
 from urllib.parse import quote, unquote
 
-from fleettree.model.kinds import RELEASE, Ref
+from fleettree.objects.kinds import RELEASE, Ref
 
 # A release is the owner of its chart's CRDs and Namespaces, whoever claims the release.
 OwnerKind = Literal["cluster", "provider", "family", "release"]
 # What defines a cluster has a target of its own, so that no two URNs ever stand for one claim.
 LeafTarget = Literal["cluster", "management", "definition"]
 
-MANAGEMENT = "(management)"  # as a site; no cluster can have this name
+MANAGEMENT = "(management)"  # as a cluster; no cluster can have this name
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -44,7 +44,7 @@ class LeafId:
         return cls(Owner.parse(owner), cast(LeafTarget, target), Ref(group, kind, namespace, name))
 
     @property
-    def site(self) -> str:
+    def cluster(self) -> str:
         """The cluster on which the object lives."""
         return self.owner.name if self.target == "cluster" else MANAGEMENT
 
@@ -64,5 +64,5 @@ def escape(text: str) -> str:
     return quote(text, safe="")
 
 
-def describe_site(site: str) -> str:
-    return "the management cluster" if site == MANAGEMENT else site
+def describe_cluster(cluster: str) -> str:
+    return "the management cluster" if cluster == MANAGEMENT else cluster

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from fleettree.model.base import LABEL_VALUE, Json
-from fleettree.model.kinds import Ref, annotations_of, labels_of, with_metadata
+from fleettree.formats.fields import LABEL_VALUE
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import Ref, annotations_of, labels_of, with_metadata
 from fleettree.ownership.leaves import LeafId
 
 FLEET_LABEL = "fleettree.dev/fleet"
@@ -25,7 +26,7 @@ CLAIMS_MANAGER = "fleettree-claims"
 Adopted = Literal["", "keep", "own"]
 
 
-class Spare(StrEnum):
+class KeepWhen(StrEnum):
     """When a claim's object is to outlive the claim."""
 
     ON_MISMATCH = "mismatch"
@@ -40,7 +41,7 @@ class Claim:
     leaf: LeafId
     cluster_uid: str
     adopted: Adopted = ""
-    spare: frozenset[Spare] = frozenset()
+    keep_when: frozenset[KeepWhen] = frozenset()
     shard: str = ""
 
     @property
@@ -72,7 +73,7 @@ def encode(claim: Claim, on: Ref) -> str:
         "object": on.key,
         "cluster": claim.cluster_uid,
         "adopted": claim.adopted,
-        "spare": sorted(claim.spare),
+        "spare": sorted(claim.keep_when),
         "shard": claim.shard,
     }
     return json.dumps({key: value for key, value in fields.items() if value}, separators=(",", ":"))
@@ -84,10 +85,10 @@ def _decode(text: str, live: Json, cluster_uid: str) -> Claim | None:
         fields = json.loads(text)
         if (fields["object"], fields["cluster"]) != (Ref.of(live).key, cluster_uid):
             return None
-        spare = frozenset(map(Spare, fields.get("spare", ())))
+        keep_when = frozenset(map(KeepWhen, fields.get("spare", ())))
         leaf = LeafId.parse(fields["leaf"])
         return Claim(
-            fields["fleet"], leaf, cluster_uid, fields.get("adopted", ""), spare, fields.get("shard", "")
+            fields["fleet"], leaf, cluster_uid, fields.get("adopted", ""), keep_when, fields.get("shard", "")
         )
     except (ValueError, KeyError, TypeError, AttributeError):
         return None

@@ -8,15 +8,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import cast
 
-from fleettree.model.base import Json
-from fleettree.model.kinds import Ref, labels_of
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import Ref, labels_of
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner, OwnerKind
 from fleettree.ownership.marks import (
     CLAIM_PREFIX,
     FLEET_LABEL,
     Adopted,
     Claim,
-    Spare,
+    KeepWhen,
     encode,
     metadata_patch,
     writers_of,
@@ -28,19 +28,19 @@ REVISION_LABEL = "fleettree.dev/revision"
 
 _RELEASE_NAME = "meta.helm.sh/release-name"
 _RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
-_SPARE_BY_INITIAL = {spare[0]: spare for spare in Spare}
+_KEEP_WHEN_BY_INITIAL = {keep_when[0]: keep_when for keep_when in KeepWhen}
 
 
 def labels_for(claims: Iterable[Claim]) -> dict[str, str]:
     labels = {}
     for claim in claims:
         owner = claim.leaf.owner
-        spare = "".join(sorted(each[0] for each in claim.spare))
+        keep_when = "".join(sorted(each[0] for each in claim.keep_when))
         labels[FLEET_LABEL] = claim.fleet
         labels[claim.key] = claim.cluster_uid
         labels[f"{claim.key}.owner"] = owner.name
         labels[f"{claim.key}.terms"] = ".".join(
-            (owner.kind, claim.adopted, spare, claim.shard, claim.leaf.target)
+            (owner.kind, claim.adopted, keep_when, claim.shard, claim.leaf.target)
         )
     return labels
 
@@ -64,8 +64,8 @@ def _decode(key: str, labels: dict[str, str], release: Ref) -> Claim | None:
     try:
         kind, adopted, initials, shard, target = labels[f"{key}.terms"].split(".")
         leaf = LeafId(Owner(cast(OwnerKind, kind), labels[f"{key}.owner"]), cast(LeafTarget, target), release)
-        spare = frozenset(_SPARE_BY_INITIAL[initial] for initial in initials)
-        claim = Claim(labels[FLEET_LABEL], leaf, labels[key], cast(Adopted, adopted), spare, shard)
+        keep_when = frozenset(_KEEP_WHEN_BY_INITIAL[initial] for initial in initials)
+        claim = Claim(labels[FLEET_LABEL], leaf, labels[key], cast(Adopted, adopted), keep_when, shard)
     except (KeyError, ValueError):
         return None
     return claim if claim.key == key else None

@@ -1,1 +1,1 @@
-"""Selects, renders, resolves owners and orders: documents in, an immutable Plan out."""
+"""Selects profiles, resolves owners and orders: an Environment in, an immutable Plan out."""

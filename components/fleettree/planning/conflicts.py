@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from fleettree.errors import Problems
-from fleettree.model.json_text import to_json
-from fleettree.model.kinds import with_metadata
-from fleettree.ownership.leaves import describe_site
+from fleettree.formats.json_text import to_json
+from fleettree.objects.kinds import with_metadata
+from fleettree.ownership.leaves import describe_cluster
 from fleettree.planning.plan import Leaf, Overridden, Part
 
 
@@ -46,7 +46,7 @@ def resolve_within_owner(
                 )
             elif part is not winner and not leaf.implicit:
                 overridden.append(Overridden(leaf=chosen.id, loser=part.name, winner=winner.name))
-                chosen = replace(chosen, spare=chosen.spare | leaf.spare)
+                chosen = replace(chosen, keep_when=chosen.keep_when | leaf.keep_when)
         won[winner.name].append(chosen)
     return [replace(part, leaves=tuple(won[part.name])) for part in parts], overridden
 
@@ -54,15 +54,15 @@ def resolve_within_owner(
 def check_between_owners(
     leaves: Iterable[tuple[Part, Leaf]], place_of: Callable[[str], str | None], problems: Problems
 ) -> None:
-    """Owners may share an object if they agree. `place_of` gives one name to sites that are one cluster."""
+    """Owners may share an object if they agree. `place_of` is equal for all the names of one cluster."""
     first: dict[tuple[str, str], tuple[Part, Leaf]] = {}
     for part, leaf in leaves:
-        if leaf.implicit or (place := place_of(leaf.id.site)) is None:
+        if leaf.implicit or (place := place_of(leaf.id.cluster)) is None:
             continue
         other_part, other = first.setdefault((place, leaf.id.ref.key), (part, leaf))
         if not same_content(leaf, other):
             problems.add(
-                f"{leaf.id.ref} on {describe_site(place)} differs from what {other_part.title} wants for "
+                f"{leaf.id.ref} on {describe_cluster(place)} differs from what {other_part.title} wants for "
                 f"{other.id.owner} ({other.origin}). Owners share an object only if it is the same for each: "
                 "put the cluster's name in the object's name, or make them equal",
                 leaf.origin,

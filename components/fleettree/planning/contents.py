@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from fleettree.documents.contents import Contents, Manifest, Patch, Release, Target
+from fleettree.documents.specs import AddonSpec
 from fleettree.errors import BadInput, Location, Problem, Problems, bad_input
-from fleettree.model.base import Json
-from fleettree.model.contents import Contents, Manifest, Patch, Release, Target
-from fleettree.model.documents import FieldPath, Workload
-from fleettree.model.json_text import to_yaml
-from fleettree.model.kinds import SYSTEM_NAMESPACES, Ref
+from fleettree.formats.json_text import FieldPath, Json, to_yaml
+from fleettree.objects.kinds import SYSTEM_NAMESPACES, Ref
+from fleettree.objects.masking import MASK, only_names
+from fleettree.objects.patches import apply_patches, parse_patch
+from fleettree.objects.stages import Stage, stage_of
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
-from fleettree.ownership.stages import Stage, stage_of
-from fleettree.planning.files import Files
-from fleettree.planning.flux import flux_objects, key_for
-from fleettree.planning.go_context import render_go
-from fleettree.planning.hiding import only_names, watched
-from fleettree.planning.manifests import normalised, objects_of
 from fleettree.planning.ordering import ordered
-from fleettree.planning.patches import apply_patches, parse_patch
-from fleettree.planning.plan import MASK, Leaf
-from fleettree.planning.releases import release_of
+from fleettree.planning.plan import Leaf
 from fleettree.planning.reloading import with_checksums
-from fleettree.planning.scope import Scope
+from fleettree.rendering.files import Files
+from fleettree.rendering.flux import flux_objects, key_for
+from fleettree.rendering.go_context import render_go
+from fleettree.rendering.hiding import watched
+from fleettree.rendering.manifests import normalised, objects_of
+from fleettree.rendering.releases import release_of
+from fleettree.rendering.scope import Scope
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class Source:
     path: FieldPath = ("spec",)
     owner: Owner
     fixed_target: LeafTarget | None = None
-    workload: Workload | None = None  # its patches and ignored fields apply
+    addon: AddonSpec | None = None  # its patches and ignored fields apply
 
 
 def render_leaves(source: Source, scope: Scope, files: Files) -> list[Leaf]:
@@ -80,7 +80,7 @@ class _Renderer:
             with problems.collect(self._where("releases", index)):
                 released.append((release, self._release(release, index)))
         problems.raise_any()
-        if self._source.workload and self._source.workload.reload:
+        if self._source.addon and self._source.addon.reload:
             leaves = with_checksums(leaves)
         return leaves + _with_needs(released, skipped)
 
@@ -94,7 +94,7 @@ class _Renderer:
 
     def _leaf(self, manifest: Json, target: LeafTarget, origin: Location | None) -> Leaf:
         ref = Ref.of(manifest)
-        rules = self._source.workload.ignore if self._source.workload else ()
+        rules = self._source.addon.ignore if self._source.addon else ()
         ignore = tuple(path for rule in rules if rule.target.matches(manifest) for path in rule.paths)
         leaf = LeafId(self._source.owner, target, ref)
         return Leaf(id=leaf, body=manifest, stage=stage_of(ref), origin=origin, ignore=ignore)
@@ -137,10 +137,8 @@ class _Renderer:
         secret_values, scope.used_secrets = scope.used_secrets, earlier or scope.used_secrets
         if self._patches:
             release["patches"] = self._patches
-        if self._source.workload and self._source.workload.ignore:
-            release["ignore"] = [
-                rule.model_dump(exclude_defaults=True) for rule in self._source.workload.ignore
-            ]
+        if self._source.addon and self._source.addon.ignore:
+            release["ignore"] = [rule.model_dump(exclude_defaults=True) for rule in self._source.addon.ignore]
         hidden = self._hidden_fields(entry, release, shown)
         if entry.via == "helm":
             leaf = LeafId(self._source.owner, target, Ref.release(release["namespace"], release["name"]))
@@ -176,7 +174,7 @@ class _Renderer:
     @cached_property
     def _patches(self) -> list[Json]:
         chosen = []
-        for index, patch in enumerate(self._source.workload.patches if self._source.workload else ()):
+        for index, patch in enumerate(self._source.addon.patches if self._source.addon else ()):
             if not self._scope.wants(patch):
                 continue
             origin, problems = self._scope.document.where("spec", "patches", index, "patch"), Problems()

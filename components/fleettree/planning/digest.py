@@ -2,9 +2,8 @@
 
 import hashlib
 
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster, Fleet
-from fleettree.model.json_text import to_json
+from fleettree.documents.specs import Cluster, Fleet
+from fleettree.formats.json_text import Json, to_json
 from fleettree.planning.plan import Leaf, Part, Plan
 
 _CLUSTER_SETTINGS = {"connection", "providers", "previous_names", "paused", "protect"}
@@ -38,7 +37,7 @@ def plan_digest(plan: Plan) -> str:
         body = (leaf.masked or leaf.body) if plan.revealed else leaf.body
         if id(body) not in bodies:
             bodies[id(body)] = hashlib.sha256(to_json(body).encode()).hexdigest()
-        has_rules = leaf.implicit or leaf.needs or leaf.ignore or leaf.spare
+        has_rules = leaf.implicit or leaf.needs or leaf.ignore or leaf.keep_when
         return f"{leaf.id} {int(leaf.stage)} {bodies[id(body)]} {_rules(leaf) if has_rules else ''}\n"
 
     clusters = {name: cluster_settings(each) for name, each in environment.clusters.items()}
@@ -55,4 +54,4 @@ def plan_digest(plan: Plan) -> str:
 
 
 def _rules(leaf: Leaf) -> str:
-    return to_json([leaf.implicit, sorted(map(str, leaf.needs)), leaf.ignore, sorted(leaf.spare)])
+    return to_json([leaf.implicit, sorted(map(str, leaf.needs)), leaf.ignore, sorted(leaf.keep_when)])

@@ -1,8 +1,8 @@
 """Checks that the clusters are distinct, and that there is a way to reach each place that is used."""
 
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Cluster
 from fleettree.errors import Problems
-from fleettree.model.documents import Cluster
-from fleettree.model.environment import Environment
 from fleettree.planning.plan import Plan
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
+from fleettree.documents.specs import AddonSpec
 from fleettree.errors import bad_input
-from fleettree.model.documents import Workload
 from fleettree.ownership.leaves import LeafTarget, Owner
 from fleettree.planning.plan import Check, Leaf, Part, Role
-from fleettree.planning.scope import Scope
+from fleettree.rendering.scope import Scope
 
 
-def workload_part(
-    owner: Owner, role: Role, spec: Workload, leaves: Iterable[Leaf], after: tuple[str, ...], scope: Scope
+def addon_part(
+    owner: Owner, role: Role, spec: AddonSpec, leaves: Iterable[Leaf], after: tuple[str, ...], scope: Scope
 ) -> Part:
     return Part(
         owner=owner,
@@ -26,7 +26,7 @@ def workload_part(
     )
 
 
-def _check(spec: Workload, index: int, scope: Scope) -> Check:
+def _check(spec: AddonSpec, index: int, scope: Scope) -> Check:
     import jsonpath  # slow to import, and few fleets have health checks
 
     given, origin = spec.health_checks[index], scope.document.where("spec", "healthChecks", index)

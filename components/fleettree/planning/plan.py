@@ -4,17 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Adopt, Cluster
 from fleettree.errors import Location, Problem
-from fleettree.model.base import Json
-from fleettree.model.documents import Adopt, Cluster
-from fleettree.model.environment import Environment
-from fleettree.model.kinds import SECRET, annotations_of, with_metadata
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import SECRET
+from fleettree.objects.masking import MASK, mask_secret
+from fleettree.objects.stages import Stage
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
-from fleettree.ownership.marks import Spare
-from fleettree.ownership.stages import Stage
+from fleettree.ownership.marks import KeepWhen
 
-MASK = "(secret)"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # in an export, it repeats the data
 _DOCUMENT_OF_ROLE = {
     "profile": "Profile",
     "definition": "Cluster",
@@ -35,7 +34,7 @@ class Leaf:
     implicit: bool = False  # a namespace that nobody declares, created if it is missing
     needs: tuple[LeafId, ...] = ()
     ignore: tuple[str, ...] = ()
-    spare: frozenset[Spare] = frozenset()
+    keep_when: frozenset[KeepWhen] = frozenset()
 
     @property
     def secret(self) -> bool:
@@ -48,18 +47,6 @@ class Leaf:
         if "credentials" in body and self.id.is_release:
             return body | {"credentials": MASK}
         return body if self.id.is_release else mask_secret(body)
-
-
-def mask_secret(manifest: Json) -> Json:
-    if (manifest["apiVersion"], manifest["kind"]) != ("v1", "Secret"):
-        return manifest
-    if _LAST_APPLIED in (annotations := annotations_of(manifest)):
-        manifest = with_metadata(manifest, annotations=annotations | {_LAST_APPLIED: MASK})
-    return manifest | {
-        field: dict.fromkeys(values, MASK) if isinstance(values, dict) else MASK
-        for field in ("data", "stringData")
-        if (values := manifest.get(field))
-    }
 
 
 @dataclass(frozen=True, kw_only=True)

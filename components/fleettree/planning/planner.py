@@ -3,23 +3,23 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Cluster, Profile, Provider
 from fleettree.errors import Problems
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster, Profile, Provider
-from fleettree.model.environment import Environment
-from fleettree.model.kinds import CLUSTER_API_CLUSTER
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import CLUSTER_API_CLUSTER
+from fleettree.objects.patches import without_fields
 from fleettree.ownership.leaves import MANAGEMENT, Owner
-from fleettree.ownership.marks import Spare
+from fleettree.ownership.marks import KeepWhen
 from fleettree.planning import selection
 from fleettree.planning.conflicts import check_between_owners, resolve_within_owner
 from fleettree.planning.contents import Source, render_leaves
-from fleettree.planning.files import Files
 from fleettree.planning.inventory import check_inventory, check_reachable
-from fleettree.planning.parts import workload_part
-from fleettree.planning.patches import without_fields
+from fleettree.planning.parts import addon_part
 from fleettree.planning.plan import ClusterPlan, Part, Plan
 from fleettree.planning.providers import plan_providers
-from fleettree.planning.scope import Facts, Scope
+from fleettree.rendering.files import Files
+from fleettree.rendering.scope import Facts, Scope
 
 OFFLINE = Facts()
 
@@ -60,7 +60,9 @@ def make_plan(
     hubs = {MANAGEMENT} | {
         name for name, each in clusters.items() if each.document.spec.connection == management
     }
-    check_between_owners(plan.leaves(), lambda site: MANAGEMENT if site in hubs else None, problems)
+    check_between_owners(
+        plan.leaves(), lambda cluster_name: MANAGEMENT if cluster_name in hubs else None, problems
+    )
     problems.raise_any()
     return plan
 
@@ -77,12 +79,12 @@ def _served(profile: Profile, clusters: Collection[ClusterPlan]) -> list[Cluster
     return [each.document for each in clusters if any(part.name == profile.name for part in each.profiles)]
 
 
-def spare_of(profile: Profile) -> frozenset[Spare]:
+def keep_when_of(profile: Profile) -> frozenset[KeepWhen]:
     asked = {
-        Spare.ON_MISMATCH: profile.spec.stop_matching_behavior == "LeavePolicies",
-        Spare.ON_RETIREMENT: profile.spec.on_retirement == "leave",
+        KeepWhen.ON_MISMATCH: profile.spec.stop_matching_behavior == "LeavePolicies",
+        KeepWhen.ON_RETIREMENT: profile.spec.on_retirement == "leave",
     }
-    return frozenset(spare for spare, wanted in asked.items() if wanted)
+    return frozenset(keep_when for keep_when, wanted in asked.items() if wanted)
 
 
 class _ClusterPlanner:
@@ -130,13 +132,13 @@ class _ClusterPlanner:
     def _profile(self, profile: Profile, matching: Sequence[Profile], declared: Json | None) -> Part:
         scope = replace(self._scope, document=profile, declared_cluster=declared)
         spec = profile.spec
-        leaves = render_leaves(Source(contents=spec, owner=self._owner, workload=spec), scope, self._files)
-        if spare := spare_of(profile):
-            leaves = [replace(leaf, spare=spare) for leaf in leaves]
+        leaves = render_leaves(Source(contents=spec, owner=self._owner, addon=spec), scope, self._files)
+        if keep_when := keep_when_of(profile):
+            leaves = [replace(leaf, keep_when=keep_when) for leaf in leaves]
         after = tuple(
             each.name for each in spec.dependencies if any(each.name == other.name for other in matching)
         )
-        return workload_part(self._owner, "profile", spec, leaves, after, scope)
+        return addon_part(self._owner, "profile", spec, leaves, after, scope)
 
 
 def declared_cluster(definition: Part | None) -> Json | None:

@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Provider
 from fleettree.errors import Problems, some
-from fleettree.model.base import seconds
-from fleettree.model.documents import Provider
-from fleettree.model.environment import Environment
-from fleettree.model.kinds import CRD, NAMESPACE
+from fleettree.formats.fields import seconds
+from fleettree.objects.kinds import CRD, NAMESPACE
 from fleettree.ownership.leaves import Owner
-from fleettree.ownership.marks import Spare
+from fleettree.ownership.marks import KeepWhen
 from fleettree.planning.conflicts import resolve_within_owner, same_content
 from fleettree.planning.contents import Source, render_leaves
-from fleettree.planning.files import Files
 from fleettree.planning.ordering import ordered
-from fleettree.planning.parts import workload_part
+from fleettree.planning.parts import addon_part
 from fleettree.planning.plan import Leaf, Part
-from fleettree.planning.scope import Facts, Scope
 from fleettree.planning.shared_parts import shared_refs
+from fleettree.rendering.files import Files
+from fleettree.rendering.scope import Facts, Scope
 
 _Share = tuple[
     Provider, list[Leaf], list[Leaf]
@@ -36,7 +36,7 @@ def plan_providers(
             Owner("provider", provider.name),
             Owner("family", provider.family),
         )
-        source = Source(contents=spec, owner=owner, fixed_target="management", workload=spec)
+        source = Source(contents=spec, owner=owner, fixed_target="management", addon=spec)
         own, declared = list[Leaf](), list[Leaf]()
         with problems.collect(provider.where()):
             own = render_leaves(source, scope, files)
@@ -50,7 +50,7 @@ def plan_providers(
         shares.setdefault(provider.family, []).append((provider, declared, recognised))
         with problems.collect(provider.where()):
             leaves = [_spared(leaf, [provider]) for leaf in own if leaf.id.ref not in common]
-            part = workload_part(owner, "provider", spec, leaves, tuple(spec.depends_on), scope)
+            part = addon_part(owner, "provider", spec, leaves, tuple(spec.depends_on), scope)
             providers[provider.name] = resolve_within_owner([part], {}, problems)[0][0]
     families = {name: _family(name, instances, problems) for name, instances in shares.items()}
     return providers, {name: part for name, part in families.items() if part.leaves}
@@ -119,11 +119,11 @@ def _differ(first: Provider, second: Provider, how: str, problems: Problems) -> 
 
 
 def _spared(leaf: Leaf, instances: Sequence[Provider]) -> Leaf:
-    kind, spare = leaf.id.ref.group_kind, set()
+    kind, keep_when = leaf.id.ref.group_kind, set()
     if (kind == CRD or leaf.id.is_release) and not all(each.spec.include_crds for each in instances):
-        spare.add(Spare.CRDS)
+        keep_when.add(KeepWhen.CRDS)
     if (kind == NAMESPACE or leaf.id.is_release) and not all(
         each.spec.include_namespace for each in instances
     ):
-        spare.add(Spare.NAMESPACES)
-    return replace(leaf, spare=frozenset(spare)) if spare else leaf
+        keep_when.add(KeepWhen.NAMESPACES)
+    return replace(leaf, keep_when=frozenset(keep_when)) if keep_when else leaf

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from fleettree.model.json_text import to_json
-from fleettree.model.kinds import Ref
-from fleettree.model.yaml_reading import merge_values
+from fleettree.formats.json_text import to_json
+from fleettree.formats.yaml_reading import merge_values
+from fleettree.objects.kinds import Ref
 from fleettree.planning.plan import Leaf
 
 CHECKSUM = "fleettree.dev/config-checksum"

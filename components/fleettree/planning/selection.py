@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Cluster, Profile, Rollout
 from fleettree.errors import Problem, Problems
-from fleettree.model.documents import Cluster, Profile, Rollout
-from fleettree.model.environment import Environment
 from fleettree.planning.ordering import ordered
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from fleettree.model.base import Json
-from fleettree.model.kinds import CRD, NAMESPACE, REGISTRATIONS, SERVICE, WORKLOADS, Ref, annotations_of
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import CRD, NAMESPACE, REGISTRATIONS, SERVICE, WORKLOADS, Ref, annotations_of
 from fleettree.planning.plan import Leaf
 
 _RBAC = "rbac.authorization.k8s.io"

@@ -1,1 +1,1 @@
-"""The resource plugin: gRPC in, ownership's verdicts carried out."""
+"""`pulumi-resource-fleettree`: answers the engine's calls."""

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from fleettree.formats.json_text import Json
 from fleettree.kube.errors import Unreachable
-from fleettree.model.base import Json
+from fleettree.live import manifests, releases
+from fleettree.live.step import Step
 from fleettree.ownership.marks import claim_key
-from fleettree.plugin import manifests, markers, releases, stored
-from fleettree.plugin.step import Step
-from fleettree.plugin.stored import Terms
+from fleettree.plugin import markers
+from fleettree.stack import stored
+from fleettree.stack.stored import ResourceSettings
 
 _CONTENT = ("manifest", "release", "values", "awaits", "digest", "refuse")
 # The other terms are only remembered, which the engine does without an Update.
-_ACTED_ON = ("spare", "implicit", "adopt", "wait")
+_ACTED_ON = ("keep_when", "implicit", "adopt", "wait")
 
 
 class _Kind(Protocol):
@@ -30,18 +32,18 @@ KINDS: dict[str, _Kind] = {stored.MANIFEST: manifests, stored.RELEASE: releases,
 def check(step: Step) -> None:
     """Never contacts a cluster: an error here would stop every cluster."""
     step.run.updating = True
-    for site, address in step.addresses().items() if "kubeconfigs" in step.inputs else ():
-        if address.text is not None and not step.run.frozen(step.owner):
-            step.run.sites.learn(site, address)
+    for cluster, source in step.sources().items() if "kubeconfigs" in step.inputs else ():
+        if source.text is not None and not step.run.frozen(step.owner):
+            step.run.connections.learn(cluster, source)
 
 
 def changed_inputs(type_: str, step: Step, old_inputs: Json) -> list[str]:
     if step.run.frozen(step.owner):
         return []
     changed = [key for key in _CONTENT if step.inputs.get(key) != old_inputs.get(key)]
-    old = Terms.parse(old_inputs["terms"])
+    old = ResourceSettings.parse(old_inputs["terms"])
     renamed = type_ != stored.MARKER and step.outputs.get("claim") != claim_key(step.run.fleet, step.leaf)
-    if renamed or any(getattr(old, name) != getattr(step.terms, name) for name in _ACTED_ON):
+    if renamed or any(getattr(old, name) != getattr(step.settings, name) for name in _ACTED_ON):
         changed.append("terms")
     return changed or (["drift"] if step.outputs.get("drift") else [])
 
@@ -59,13 +61,13 @@ def ensure(type_: str, step: Step, old_inputs: Json) -> Json:
 
 def read(type_: str, step: Step) -> tuple[Json, Json] | None:
     run = step.run
-    unseen = type_ != stored.MARKER and step.leaf.site in run.switches.gone
-    if unseen or run.frozen(step.owner) or run.switches.passes_over(run.today(step.owner)):
+    unseen = type_ != stored.MARKER and step.leaf.cluster in run.options.gone
+    if unseen or run.frozen(step.owner) or run.options.passes_over(run.today(step.owner)):
         return step.outputs, {}
     try:
         return KINDS[type_].read(step)
     except Unreachable as error:
-        if not run.switches.supervised:
+        if not run.options.supervised:
             raise
         # A failed Read would end the whole run.
         step.warn(f"not refreshed: {error}")
@@ -76,6 +78,6 @@ def delete(type_: str, step: Step) -> None:
     is_leaf = type_ != stored.MARKER
     if is_leaf and step.run.lives_on(step.leaf):
         return
-    if step.terms.role != "unfinished":
+    if step.settings.role != "unfinished":
         step.run.refuse_removal(step.owner, leaf=is_leaf)
     KINDS[type_].delete(step)

@@ -4,27 +4,27 @@ import json
 from functools import partial
 
 from fleettree.errors import FleetError, Refused, some
+from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
-from fleettree.kube.errors import ApiError, BadAddress, Unreachable
-from fleettree.kube.readiness import has_readiness
-from fleettree.kube.records import records_of
+from fleettree.kube.errors import ApiError, BadKubeconfig, Unreachable
 from fleettree.kube.waiting import Deadline, wait_for
-from fleettree.model.base import Json
-from fleettree.model.kinds import JOB, RELEASE, SERVICE, Ref
+from fleettree.live.manifests import why_not_ready_on
+from fleettree.live.records import records_of
+from fleettree.live.run import protected
+from fleettree.live.step import Step, Unfinished
+from fleettree.objects.kinds import JOB, RELEASE, SERVICE, Ref
+from fleettree.objects.readiness import has_readiness
 from fleettree.ownership.leaves import MANAGEMENT
 from fleettree.plugin import identity
-from fleettree.plugin.manifests import obstacle
-from fleettree.plugin.run import protected
-from fleettree.plugin.step import Step, Unfinished
 
 
 def ensure(step: Step, _old_inputs: Json) -> Json:
     if reason := step.inputs.get("refuse"):
         raise Refused(reason)
-    if step.terms.role == "identity":
+    if step.settings.role == "identity":
         return identity.pin(step)
-    deadline = Deadline(step.terms.timeout)
-    if step.terms.role == "control-plane" and step.terms.wait:
+    deadline = Deadline(step.settings.timeout)
+    if step.settings.role == "control-plane" and step.settings.wait:
         wait_for(deadline, partial(_why_silent, step))
         return {"cluster": step.connect(step.owner.name).uid}
     try:
@@ -39,7 +39,7 @@ def ensure(step: Step, _old_inputs: Json) -> Json:
 def _why_silent(step: Step) -> str | None:
     try:
         step.connect(step.owner.name, step.outputs.get("cluster", ""), again=True)
-    except BadAddress:
+    except BadKubeconfig:
         raise
     except (Unreachable, ApiError) as error:
         return f"the control plane of {step.owner} does not answer: {error}"
@@ -59,7 +59,7 @@ def _await(step: Step, awaited: Json, deadline: Deadline) -> None:
             each for each in listed if has_readiness(Ref.of(each)) and Ref.of(each).group_kind not in skipped
         ]
     for manifest in manifests:
-        wait_for(deadline, partial(obstacle, api, manifest))
+        wait_for(deadline, partial(why_not_ready_on, api, manifest))
 
 
 def _why_unhealthy(api: Api, check: Json) -> str | None:
@@ -84,26 +84,26 @@ def read(step: Step) -> tuple[Json, Json] | None:
 
 
 def delete(step: Step) -> None:
-    run, role = step.run, step.terms.role
+    run, role = step.run, step.settings.role
     if role == "identity":
         identity.confirm(step)
     if role == "protect" and run.retired(step.owner):
         raise protected(step.owner)
-    if role == "unfinished" and not run.switches.supervised:
+    if role == "unfinished" and not run.options.supervised:
         raise Refused(
             "an earlier `fleettree` run was cut short, so the state may not know all that the fleet has. "
             "Run `fleettree up` or `fleettree destroy` once: they recover it from the clusters."
         )
-    if role == "unfinished" and run.switches.unsearched:
-        raise Refused(f"recovery is not complete, and the next run tries again: {run.switches.unsearched}")
-    if role == "control-plane" and run.retired(step.owner) and not run.switches.detaches(step.owner):
+    if role == "unfinished" and run.options.unsearched:
+        raise Refused(f"recovery is not complete, and the next run tries again: {run.options.unsearched}")
+    if role == "control-plane" and run.retired(step.owner) and not run.options.detaches(step.owner):
         _name_load_balancers(step)
 
 
 def _name_load_balancers(step: Step) -> None:
     """They outlive their cluster in the cloud, and can keep its network from being deleted."""
     name = step.owner.name
-    if name in step.run.switches.gone or name in step.run.silent:
+    if name in step.run.options.gone or name in step.run.silent:
         return
     try:
         services = step.connect(name, step.outputs.get("cluster", "")).list_kind(SERVICE, whole=True)

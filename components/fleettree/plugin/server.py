@@ -18,15 +18,16 @@ from pulumi.runtime import proto
 from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc, status_pb2
 
 from fleettree.errors import FleetError
+from fleettree.formats.json_text import Json
+from fleettree.helm.program import stop_helm
 from fleettree.kube import waiting
-from fleettree.kube.helm import stop_helm
-from fleettree.model.base import Json
-from fleettree.plugin import lifecycle, stored
-from fleettree.plugin.intent import Intent
-from fleettree.plugin.redaction import redacted
-from fleettree.plugin.run import Run
-from fleettree.plugin.step import Step, Unfinished
-from fleettree.plugin.switches import Switches
+from fleettree.live.run import Run
+from fleettree.live.step import Step, Unfinished
+from fleettree.objects.redaction import redacted
+from fleettree.plugin import lifecycle
+from fleettree.stack import stored
+from fleettree.stack.intent import Intent
+from fleettree.stack.options import RunOptions
 
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _UPDATE = proto.PropertyDiff.UPDATE
@@ -115,7 +116,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
 
     def _run_of(self, project: str, stack: str) -> Run:
         with self._starting:
-            self._run = self._run or Run(Path.cwd(), project, stack, Switches.read())
+            self._run = self._run or Run(Path.cwd(), project, stack, RunOptions.read())
             return self._run
 
     @contextmanager
@@ -220,8 +221,8 @@ def _outlive_nobody() -> None:
 
 
 def main() -> None:
-    addresses = [each for each in sys.argv[1:] if not each.startswith("-") and ":" in each]
-    if not addresses:
+    sources = [each for each in sys.argv[1:] if not each.startswith("-") and ":" in each]
+    if not sources:
         sys.exit("This is fleettree's resource plugin. Pulumi starts it; you do not have to.")
     options = [
         ("grpc.max_receive_message_length", _LARGEST_MESSAGE),
@@ -229,7 +230,7 @@ def main() -> None:
         ("grpc.server.max_pending_requests_hard_limit", 2**20),
     ]
     server = grpc.server(ThreadPoolExecutor(_WORKERS), options=options)
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Plugin(addresses[-1]), server)
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Plugin(sources[-1]), server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)

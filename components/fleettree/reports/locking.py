@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from fleettree.documents.contents import Contents
+from fleettree.documents.environment import Environment
+from fleettree.documents.lock import Lock, Pin, is_remote, lock_key
+from fleettree.documents.specs import Cluster, Profile, Provider
 from fleettree.errors import Problems
-from fleettree.kube import charts
-from fleettree.model.base import Json
-from fleettree.model.contents import Contents
-from fleettree.model.documents import Cluster, Profile, Provider
-from fleettree.model.environment import Environment
-from fleettree.planning.chart_lock import Lock, Pin, is_remote, lock_key
+from fleettree.formats.json_text import Json
+from fleettree.helm import charts
 from fleettree.planning.plan import Leaf, Plan
 
 C = TypeVar("C", bound=Contents)
@@ -47,13 +47,13 @@ def needs_secrets(release: Leaf) -> bool:
 
 def pinned(root: Path, releases: Iterable[Leaf], old: Lock, *, update: bool) -> Lock:
     """All of them, or an error that names each that cannot be fetched."""
-    problems, pins = Problems(), dict[str, Pin]()
+    problems, cluster_uids = Problems(), dict[str, Pin]()
     with_logins_last = sorted(releases, key=lambda leaf: "credentials" in leaf.body)
     for key, leaf in {lock_key(leaf.body): leaf for leaf in with_logins_last}.items():
         with problems.collect(leaf.origin):
-            pins[key] = _pin(root, leaf.body, None if update else old.charts.get(key))
+            cluster_uids[key] = _pin(root, leaf.body, None if update else old.charts.get(key))
     problems.raise_any()
-    return Lock(charts=pins)
+    return Lock(charts=cluster_uids)
 
 
 def _pin(root: Path, release: Json, kept: Pin | None) -> Pin:
@@ -71,5 +71,7 @@ def lock_changes(old: Lock, new: Lock) -> list[Json]:
             return "pinned"
         return "unchanged" if old.charts[key] == new.charts[key] else "updated"
 
-    pins = old.charts | new.charts
-    return [{"chart": key, "change": change(key)} | pins[key].model_dump() for key in sorted(pins)]
+    cluster_uids = old.charts | new.charts
+    return [
+        {"chart": key, "change": change(key)} | cluster_uids[key].model_dump() for key in sorted(cluster_uids)
+    ]

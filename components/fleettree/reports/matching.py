@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from fleettree.model.documents import Cluster, Profile
-from fleettree.model.selectors import LabelSelector, Requirement
+from fleettree.documents.specs import Cluster, Profile
+from fleettree.objects.selectors import LabelSelector, Requirement
 
 
 def verdict(profile: Profile, cluster: Cluster) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from fleettree.model.base import Json
+from fleettree.formats.json_text import Json
 from fleettree.reports.writing import Span, code, printable, styled
 
 _STYLES = {

@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from fleettree.errors import Problem, describe
-from fleettree.model.base import Json
-from fleettree.model.json_text import to_json, to_yaml
+from fleettree.formats.json_text import Json, to_json, to_yaml
 from fleettree.reports.outline import Node, outline_json, outline_markdown, outline_mermaid, outline_text
 from fleettree.reports.writing import fenced, printable
 

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from fleettree.errors import FleetError
-from fleettree.kube import charts
-from fleettree.model.base import Json
-from fleettree.model.json_text import to_json
-from fleettree.model.kinds import Ref
-from fleettree.planning.hiding import only_names
-from fleettree.planning.plan import MASK, Leaf, mask_secret
+from fleettree.formats.json_text import Json, to_json
+from fleettree.helm import charts
+from fleettree.objects.kinds import Ref
+from fleettree.objects.masking import MASK, mask_secret, only_names
+from fleettree.planning.plan import Leaf
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -4,9 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from fleettree.errors import FleetError, Problems
-from fleettree.model.base import Json
-from fleettree.model.json_text import to_json, to_yaml
-from fleettree.ownership.leaves import describe_site
+from fleettree.formats.json_text import Json, to_json, to_yaml
+from fleettree.ownership.leaves import describe_cluster
 from fleettree.planning.plan import Leaf, Part, Plan
 from fleettree.reports.writing import fenced, printable
 
@@ -73,7 +72,7 @@ def rows_yaml(rows: Sequence[Row]) -> Iterator[str]:
         leaf = row.leaf.id
         owner = f" for {leaf.owner}" if leaf.target == "management" and leaf.owner.cluster else ""
         release = f", {leaf.ref}" if leaf.is_release else ""
-        comment = f"{row.part.title}{owner} on {describe_site(leaf.site)}{release}"
+        comment = f"{row.part.title}{owner} on {describe_cluster(leaf.cluster)}{release}"
         yield f"---\n# {printable(comment)}\n{body}"
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from fleettree.model.base import Json
-from fleettree.model.documents import API_VERSION, KINDS
+from fleettree.documents.specs import API_VERSION, KINDS
+from fleettree.formats.json_text import Json
 
 
 def document_schema() -> Json:

@@ -3,8 +3,8 @@
 import hashlib
 import re
 
-from fleettree.model.base import Json
-from fleettree.model.environment import Environment, shard_stack
+from fleettree.documents.environment import Environment, shard_stack
+from fleettree.formats.json_text import Json
 from fleettree.reports.outline import Node
 from fleettree.reports.writing import counted
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from fleettree.documents.environment import Environment
 from fleettree.errors import BadInput, describe
-from fleettree.model.environment import Environment
 from fleettree.ownership.leaves import LeafId
 from fleettree.planning.plan import Part, Plan
 from fleettree.planning.planner import make_plan

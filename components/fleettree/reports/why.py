@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from fleettree.documents.specs import Cluster, Document, Profile, Provider
 from fleettree.errors import FleetError
-from fleettree.model.documents import Cluster, Document, Profile, Provider
-from fleettree.model.kinds import Ref
-from fleettree.ownership.leaves import describe_site
+from fleettree.objects.kinds import Ref
+from fleettree.ownership.leaves import describe_cluster
 from fleettree.planning.plan import Leaf, Overridden, Part, Plan
 from fleettree.reports.matching import verdict
 from fleettree.reports.outline import Node
@@ -151,7 +151,7 @@ def _claim(plan: Plan, part: Part, leaf: Leaf) -> tuple[str, str]:
         profile, cluster = plan.environment.profiles[part.name], plan.environment.clusters[part.owner.name]
         fact += f", which matches {verdict(profile, cluster)}"
     if leaf.id.target != "cluster":
-        fact += f", on {describe_site(leaf.id.site)}"
+        fact += f", on {describe_cluster(leaf.id.cluster)}"
     return fact, part.owner.cluster or ""
 
 

@@ -7,7 +7,7 @@ import secrets
 from pathlib import Path
 
 from fleettree.errors import FleetError, Refused, some
-from fleettree.model.json_text import to_json
+from fleettree.formats.json_text import to_json
 from fleettree.reports.schema import document_schema
 
 _HERE = Path(__file__).parent
@@ -18,7 +18,7 @@ _WORKFLOWS = {"github": ".github/workflows/fleet.yaml", "gitlab": ".gitlab-ci.ym
 _UNKNOWN_SOURCE = "git+https://example.invalid/fleettree.git"
 
 
-def write_project(directory: Path, ci: str | None) -> None:
+def write_project(directory: Path, ci: str | None = None) -> None:
     files = _fleet_files() | {name: (_HERE / "project" / own).read_bytes() for name, own in _PROJECT.items()}
     name = f"name: {_project_name(directory)}".encode()
     files["Pulumi.yaml"] = re.sub(rb"(?m)^name: .*", name, files["Pulumi.yaml"])
@@ -56,10 +56,10 @@ def _project_name(directory: Path) -> str:
 def installed_from() -> str | None:
     """The address from which pip can install this very fleettree."""
     record = json.loads(importlib.metadata.distribution("fleettree").read_text("direct_url.json") or "{}")
-    address: str | None = record.get("url")
+    source: str | None = record.get("url")
     if control := record.get("vcs_info"):
-        address = f"{control['vcs']}+{address}@{control['commit_id']}"
-    return f"{address}#subdirectory={record['subdirectory']}" if "subdirectory" in record else address
+        source = f"{control['vcs']}+{source}@{control['commit_id']}"
+    return f"{source}#subdirectory={record['subdirectory']}" if "subdirectory" in record else source
 
 
 def _refuse_overwriting(directory: Path, files: list[str]) -> None:

@@ -6,7 +6,7 @@ What is nested inside them is spelled as in documents.
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from fleettree.model.documents import Adopt, Delivery
+from fleettree.documents.specs import Adopt, Delivery
 
 Entry = Mapping[str, Any]
 
@@ -37,7 +37,7 @@ class ClusterArgs(_OwnerArgs, total=False):
     go_context: Mapping[str, Entry]
 
 
-class _WorkloadArgs(_OwnerArgs, total=False):
+class _AddonArgs(_OwnerArgs, total=False):
     wait: bool
     patches: Sequence[Entry]
     ignore: Sequence[Entry]
@@ -46,7 +46,7 @@ class _WorkloadArgs(_OwnerArgs, total=False):
     reload: bool
 
 
-class ProfileArgs(_WorkloadArgs, total=False):
+class ProfileArgs(_AddonArgs, total=False):
     cluster_selector: Entry
     cluster_selectors: Sequence[Entry]
     cluster_names: Sequence[str]
@@ -60,7 +60,7 @@ class ProfileArgs(_WorkloadArgs, total=False):
     rollout: Entry
 
 
-class ProviderArgs(_WorkloadArgs, total=False):
+class ProviderArgs(_AddonArgs, total=False):
     family: str
     depends_on: Sequence[str]
     shared: Entry

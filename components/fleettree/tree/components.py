@@ -14,10 +14,11 @@ from weakref import WeakKeyDictionary
 import pulumi
 from pulumi.runtime.settings import get_monitor
 
+from fleettree.documents.environment import Environment, split_stack
 from fleettree.errors import FleetError, Location, Problems
-from fleettree.importers.loading import environment_directory, load_environment
-from fleettree.model.environment import Environment, split_stack
-from fleettree.plugin import stored
+from fleettree.loading.environments import environment_directory, load_environment
+from fleettree.stack import stored
+from fleettree.stack.nodes import Node
 from fleettree.tree.arguments import ClusterArgs, FleetArgs, ProfileArgs, ProviderArgs
 from fleettree.tree.declarations import (
     Declaration,
@@ -26,8 +27,7 @@ from fleettree.tree.declarations import (
     declared_environment,
     handed_kubeconfigs,
 )
-from fleettree.tree.nodes import Node
-from fleettree.tree.program import take_survey
+from fleettree.tree.program import read_run_inputs
 from fleettree.tree.registration import Registration
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class Cluster(_Member):
     :param spec: The fields of a Cluster document's `spec`.
     """
 
-    _site: str
+    _cluster_name: str
     _registration: Registration | None = None
 
     def __init__(
@@ -113,7 +113,7 @@ class Cluster(_Member):
     @property
     def kubernetes_provider(self) -> "pulumi_kubernetes.Provider":
         """The stock Kubernetes provider for this cluster. New credentials or a new name replace nothing."""
-        return self._registered().providers.of(self._site)
+        return self._registered().providers.of(self._cluster_name)
 
     def child_options(self) -> pulumi.ResourceOptions:
         """Options for a resource of your own that belongs to this cluster.
@@ -123,10 +123,10 @@ class Cluster(_Member):
         provider gets `kubernetes_provider`.
         """
         registration = self._registered()
-        spec = registration.survey.environment.clusters[self._site].spec
+        spec = registration.run_inputs.environment.clusters[self._cluster_name].spec
         return pulumi.ResourceOptions(
             parent=self,
-            depends_on=registration.last_markers(self._site),
+            depends_on=registration.last_markers(self._cluster_name),
             protect=spec.protect or spec.paused or None,
             transformations=[self._onto_this_cluster],
         )
@@ -268,8 +268,8 @@ class Fleet(pulumi.ComponentResource):
                 f"{stray.title} is not given to the Fleet, which would take it as removed", stray.origin
             )
         try:
-            survey, handed = take_survey(lambda root: load(root, problems), kubeconfigs, problems)
-            registration = Registration(survey, survey.lay_out(problems), handed)
+            run_inputs, handed = read_run_inputs(lambda root: load(root, problems), kubeconfigs, problems)
+            registration = Registration(run_inputs, run_inputs.prepare(problems), handed)
         except FleetError as error:
             raise pulumi.RunError(str(error)) from None
         self.clusters = {}
@@ -290,12 +290,12 @@ class Fleet(pulumi.ComponentResource):
         if type_ == stored.FLEET:
             component = self
         elif type_ == stored.CLUSTER:
-            site = registration.survey.name_today(name)
-            component = declared.get(f"Cluster {site}") or Cluster.__new__(Cluster)
+            cluster = registration.run_inputs.name_today(name)
+            component = declared.get(f"Cluster {cluster}") or Cluster.__new__(Cluster)
             assert isinstance(component, Cluster)
-            if site in registration.survey.environment.clusters:
-                component._site, component._registration = site, registration
-                self.clusters[site] = component
+            if cluster in registration.run_inputs.environment.clusters:
+                component._cluster_name, component._registration = cluster, registration
+                self.clusters[cluster] = component
         elif type_ == stored.PROVIDER:
             component = declared.get(f"Provider {name}") or Provider.__new__(Provider)
         elif type_ == stored.PROFILE:

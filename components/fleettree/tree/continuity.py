@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 
 from fleettree.ownership.leaves import Owner
-from fleettree.plugin import stored
-from fleettree.tree.nodes import Key, Node
-from fleettree.tree.state import State
+from fleettree.stack import stored
+from fleettree.stack.nodes import Key, Node
+from fleettree.stack.state import State
 
 _GENERATION = "~"
 
 
-def fitted(
+def align_with_state(
     nodes: Sequence[Node], state: State, frozen: Set[Owner], previous_names: Mapping[str, Sequence[str]]
 ) -> list[Node]:
     fleet = nodes[0].key

@@ -9,13 +9,13 @@ from typing import Any
 
 import pulumi
 
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import KINDS, Connection, Document, Fleet
+from fleettree.documents.validation import validate
 from fleettree.errors import Location, Problems, bad_input
-from fleettree.importers.loading import assemble
-from fleettree.model.documents import KINDS, Connection, Document, Fleet
-from fleettree.model.environment import Environment
-from fleettree.model.validation import validate
-from fleettree.model.wording import did_you_mean, dotted
-from fleettree.model.yaml_reading import Parsed
+from fleettree.formats.wording import did_you_mean, dotted
+from fleettree.formats.yaml_reading import Parsed
+from fleettree.loading.environments import assemble
 from fleettree.ownership.leaves import MANAGEMENT
 from fleettree.tree import arguments
 
@@ -80,7 +80,7 @@ def declared_environment(root: Path, declarations: Sequence[Declaration], proble
 
 
 def handed_kubeconfigs(declarations: Sequence[Declaration]) -> dict[str, Kubeconfig]:
-    """By site."""
+    """By cluster."""
     return {
         MANAGEMENT if each.kind == "Fleet" else each.metadata["name"]: each.kubeconfig
         for each in declarations

@@ -8,14 +8,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from fleettree.model.base import Json
-from fleettree.model.kinds import CRD, NAMESPACE, Ref, served_kind
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import CRD, NAMESPACE, Ref, served_kind
 from fleettree.ownership.leaves import LeafId, Owner, escape
 from fleettree.planning.plan import ClusterPlan, Leaf, Part, Plan
-from fleettree.plugin import stored
-from fleettree.plugin.stored import Terms
-from fleettree.tree.inputs import base_terms, leaf_inputs, marker_inputs, reaching, readiness_inputs
-from fleettree.tree.nodes import Key, Node, fleet_key, leaf_key, marker_key, owner_key
+from fleettree.stack import stored
+from fleettree.stack.nodes import Key, Node, fleet_key, leaf_key, marker_key, owner_key
+from fleettree.stack.stored import ResourceSettings
+from fleettree.tree.inputs import (
+    base_settings,
+    keep_needed_sources,
+    leaf_inputs,
+    marker_inputs,
+    readiness_inputs,
+)
 
 FLEET_OWNER = Owner("family", "(fleet)")
 
@@ -23,11 +29,14 @@ FLEET_OWNER = Owner("family", "(fleet)")
 def nodes_of(plan: Plan) -> list[Node]:
     """Each after its parent and all that it depends on."""
     fleet = fleet_key(escape(plan.environment.fleet.name))
-    terms = Terms(delivery=plan.environment.fleet.spec.delivery)
+    settings = ResourceSettings(delivery=plan.environment.fleet.spec.delivery)
     nodes = [
         Node(key=fleet, parent=None, owner=None),
         Node(
-            key=marker_key(fleet, "start"), parent=fleet, owner=None, inputs=marker_inputs(FLEET_OWNER, terms)
+            key=marker_key(fleet, "start"),
+            parent=fleet,
+            owner=None,
+            inputs=marker_inputs(FLEET_OWNER, settings),
         ),
         *_provider_nodes(plan, fleet),
     ]
@@ -60,7 +69,7 @@ def _provider_ends(names: Iterable[str]) -> list[Key]:
 
 
 def _provider_nodes(plan: Plan, fleet: Key) -> Iterator[Node]:
-    base, placed = base_terms(plan.environment, None), set()
+    base, placed = base_settings(plan.environment, None), set()
     for name, provider in plan.providers.items():
         family = plan.families.get(plan.environment.providers[name].family)
         if family and family.name not in placed:
@@ -76,7 +85,7 @@ def _cluster_nodes(
     plan: Plan, cluster: ClusterPlan, fleet: Key, earlier: Mapping[tuple[str, str], tuple[Key, ...]]
 ) -> list[Node]:
     name, spec = cluster.document.name, cluster.document.spec
-    owner, base = Owner("cluster", name), base_terms(plan.environment, cluster)
+    owner, base = Owner("cluster", name), base_settings(plan.environment, cluster)
     trunk = _Branch(owner_key(owner), owner, fleet)
     # It names the addresses so that the plugin learns today's before anything is deleted.
     entry = trunk.marker("start", _provider_ends(spec.providers), marker_inputs(owner, base))
@@ -84,13 +93,13 @@ def _cluster_nodes(
         entry = trunk.stages(cluster.definition, base, entry)
         if spec.connection:
             used = any(
-                part.awaits_cluster or any(leaf.id.site == name for leaf in part.leaves)
+                part.awaits_cluster or any(leaf.id.cluster == name for leaf in part.leaves)
                 for part in cluster.profiles
             )
-            terms = replace(
-                reaching(base, {"cluster"}), role="control-plane", timeout=spec.timeout, wait=used
+            settings = replace(
+                keep_needed_sources(base, {"cluster"}), role="control-plane", timeout=spec.timeout, wait=used
             )
-            entry = trunk.marker("control-plane", [entry], marker_inputs(owner, terms))
+            entry = trunk.marker("control-plane", [entry], marker_inputs(owner, settings))
     borrowed = _borrowed_containers(cluster.profiles)
     # These wait for no other profile, which may be the one that needs them.
     early = {container for containers in borrowed.values() for container in containers}
@@ -113,7 +122,7 @@ def _cluster_nodes(
     if spec.protect:
         # It depends on all of the cluster, so it is deleted first, and its refusal keeps the rest.
         ends = [entry, *(_end(branch.key) for branch in branches.values())]
-        trunk.marker("protect", ends, marker_inputs(owner, Terms(role="protect")))
+        trunk.marker("protect", ends, marker_inputs(owner, ResourceSettings(role="protect")))
     return trunk.nodes
 
 
@@ -150,7 +159,7 @@ class _Branch:
         nodes, self.nodes = self.nodes, []
         return nodes
 
-    def holding(self, part: Part, base: Terms, after: list[Key]) -> list[Node]:
+    def holding(self, part: Part, base: ResourceSettings, after: list[Key]) -> list[Node]:
         self.stages(part, base, self.marker("start", after, marker_inputs(self._owner, base)))
         return self.nodes
 
@@ -180,7 +189,7 @@ class _Branch:
     def leaves(
         self,
         part: Part,
-        base: Terms,
+        base: ResourceSettings,
         leaves: Iterable[Leaf],
         gate: Key,
         borrowed: Mapping[LeafId, list[LeafId]] | None = None,
@@ -206,7 +215,11 @@ class _Branch:
             )
 
     def stages(
-        self, part: Part, base: Terms, gate: Key, borrowed: Mapping[LeafId, list[LeafId]] | None = None
+        self,
+        part: Part,
+        base: ResourceSettings,
+        gate: Key,
+        borrowed: Mapping[LeafId, list[LeafId]] | None = None,
     ) -> Key:
         """The part's leaves, stage by stage, with a marker between stages. Returns the one at the end."""
         after = [gate]

@@ -5,34 +5,34 @@ from collections import Counter
 from collections.abc import Sequence, Set
 from pathlib import Path
 
+from fleettree.changes.removals import Fate, Removal
+from fleettree.documents.environment import Environment
 from fleettree.errors import Problems, some
-from fleettree.model.environment import Environment
+from fleettree.live.run import protected
 from fleettree.ownership.leaves import Owner
-from fleettree.planning.removals import Fate, Removal
-from fleettree.plugin import stored
-from fleettree.plugin.run import protected
-from fleettree.plugin.switches import ALLOW_DELETIONS, Switches
-from fleettree.tree.state import State
+from fleettree.stack import stored
+from fleettree.stack.options import ALLOW_DELETIONS, RunOptions
+from fleettree.stack.state import State
 
 
-def deletions_among(removals: Sequence[Removal], switches: Switches) -> list[Removal]:
+def deletions_among(removals: Sequence[Removal], options: RunOptions) -> list[Removal]:
     return [
         each
         for each in removals
         if each.fate is Fate.DELETED
-        and each.held.id.site not in switches.gone
-        and not switches.detaches(each.held.id.owner)
+        and each.held.id.cluster not in options.gone
+        and not options.detaches(each.held.id.owner)
     ]
 
 
 def check_delivery(environment: Environment, state: State, problems: Problems) -> None:
     wanted = environment.fleet.spec.delivery
-    used = {each.terms.delivery for key, each in state.nodes.items() if key.type == stored.MARKER} - {
+    used = {each.settings.delivery for key, each in state.nodes.items() if key.type == stored.MARKER} - {
         "",
         wanted,
     }
     # A destroy that failed may have taken the marker and left the leaves.
-    used |= {each.terms.delivery or "guarded" for each in state.leaves} - {wanted}
+    used |= {each.settings.delivery or "guarded" for each in state.leaves} - {wanted}
     if used and state.owners:
         problems.add(
             f"this stack was made with delivery: {used.pop()}. "
@@ -55,7 +55,7 @@ def check_protection(
         for old in (*each.spec.previous_names, each.name)
     }
     losing = {today.get(each.held.id.owner.name) for each in deletions if each.held.id.owner.cluster}
-    guarded = {Owner.parse(each.terms.owner) for each in state.markers("protect")}
+    guarded = {Owner.parse(each.settings.owner) for each in state.markers("protect")}
     guarded |= {Owner("cluster", name) for name, each in environment.clusters.items() if each.spec.protect}
     for owner in sorted(guarded - frozen):
         if owner.name not in today or today[owner.name] in losing:
@@ -85,11 +85,11 @@ def check_deletions(
     environment: Environment,
     state: State,
     deletions: Sequence[Removal],
-    switches: Switches,
+    options: RunOptions,
     problems: Problems,
 ) -> None:
     fleet = environment.fleet
-    limit = fleet.spec.max_deletions if switches.allow_deletions is None else switches.allow_deletions
+    limit = fleet.spec.max_deletions if options.allow_deletions is None else options.allow_deletions
     way_out = f"If that is meant, set {ALLOW_DELETIONS}={len(deletions)} for one run"
     if len(deletions) > limit:
         owners = Counter(str(each.held.id.owner) for each in deletions).most_common()
@@ -100,13 +100,13 @@ def check_deletions(
         )
     had = [owner.name for owner in sorted(state.owners) if owner.cluster]
     emptied = len(had) > 1 and not environment.clusters and deletions
-    if emptied and not fleet.spec.allow_empty and switches.allow_deletions is None:
+    if emptied and not fleet.spec.allow_empty and options.allow_deletions is None:
         problems.add(
             f"the inventory is empty, which would retire {some(had)}. {way_out}, or allowEmpty: true",
             fleet.where(),
         )
-    if switches.reviewed:
-        reviewed = {each["leaf"] for each in json.loads(Path(switches.reviewed).read_bytes())["deletions"]}
+    if options.reviewed:
+        reviewed = {each["leaf"] for each in json.loads(Path(options.reviewed).read_bytes())["deletions"]}
         if extra := [str(each.held.id) for each in deletions if str(each.held.id) not in reviewed]:
             problems.add(
                 f"this would delete what the reviewed plan does not: {some(extra)}. Plan and review again"

@@ -3,29 +3,28 @@
 import hashlib
 from dataclasses import replace
 
-from fleettree.kube.address import Address
-from fleettree.kube.readiness import has_readiness, removes_itself
-from fleettree.model.base import Json
-from fleettree.model.environment import Environment
-from fleettree.model.json_text import to_json
-from fleettree.model.kinds import CLUSTER_API_CLUSTER, CRD, FLUX_RELEASE
+from fleettree.documents.environment import Environment
+from fleettree.formats.json_text import Json, to_json
+from fleettree.kube.sources import KubeconfigSource
+from fleettree.objects.kinds import CLUSTER_API_CLUSTER, CRD, FLUX_RELEASE
+from fleettree.objects.readiness import has_readiness, removes_itself
 from fleettree.ownership.leaves import Owner
 from fleettree.planning.plan import ClusterPlan, Leaf, Part
-from fleettree.plugin.stored import Secret, Terms, sealed_values
+from fleettree.stack.stored import ResourceSettings, Secret, sealed_values
 
 
-def base_terms(environment: Environment, cluster: ClusterPlan | None) -> Terms:
+def base_settings(environment: Environment, cluster: ClusterPlan | None) -> ResourceSettings:
     """What all of one owner's resources have in common."""
     fleet = environment.fleet.spec
-    terms = Terms(
-        management=Address.of(fleet.management).stored() if fleet.management else None,
+    settings = ResourceSettings(
+        management=KubeconfigSource.of(fleet.management).stored() if fleet.management else None,
         delete_timeout=fleet.delete_timeout,
     )
     if cluster is None:
-        return terms
+        return settings
     connection, namespace = cluster.document.spec.connection, cluster.document.metadata.namespace
-    address = Address.of(connection, namespace).stored() if connection else None
-    return replace(terms, cluster=address, defined=_deleted_at_retirement(cluster.definition))
+    source = KubeconfigSource.of(connection, namespace).stored() if connection else None
+    return replace(settings, cluster=source, defined=_deleted_at_retirement(cluster.definition))
 
 
 def _deleted_at_retirement(definition: Part | None) -> bool:
@@ -37,54 +36,56 @@ def _deleted_at_retirement(definition: Part | None) -> bool:
     )
 
 
-def reaching(terms: Terms, targets: set[str]) -> Terms:
+def keep_needed_sources(settings: ResourceSettings, targets: set[str]) -> ResourceSettings:
     """Without the addresses that these targets do not need: the cost of a run grows with the state's size."""
     on_cluster = "cluster" in targets
-    through_management = bool(targets - {"cluster"}) or (on_cluster and "secret" in (terms.cluster or {}))
+    through_management = bool(targets - {"cluster"}) or (on_cluster and "secret" in (settings.cluster or {}))
     return replace(
-        terms,
-        cluster=terms.cluster if on_cluster else None,
-        management=terms.management if through_management else None,
+        settings,
+        cluster=settings.cluster if on_cluster else None,
+        management=settings.management if through_management else None,
     )
 
 
-def leaf_inputs(leaf: Leaf, part: Part, base: Terms, *, needed: bool) -> Json:
+def leaf_inputs(leaf: Leaf, part: Part, base: ResourceSettings, *, needed: bool) -> Json:
     in_place = leaf.id.ref.group_kind == FLUX_RELEASE and (part.wait or part.role == "definition")
-    terms = replace(
-        reaching(base, {leaf.id.target}),
+    settings = replace(
+        keep_needed_sources(base, {leaf.id.target}),
         part=part.title,
         adopt=part.adopt,
         timeout=part.timeout,
-        spare=sorted(leaf.spare),
+        keep_when=sorted(leaf.keep_when),
         ignore=list(leaf.ignore),
         implicit=leaf.implicit,
         wait=leaf.body.get("wait", needed and part.wait) if leaf.id.is_release else in_place,
     )
     if not leaf.id.is_release:
         text = to_json(leaf.body)
-        return {"manifest": Secret(text) if leaf.secret else text, "terms": terms.text()}
+        return {"manifest": Secret(text) if leaf.secret else text, "terms": settings.text()}
     text, shown = (
         to_json({k: v for k, v in body.items() if k != "values"}) for body in (leaf.body, leaf.shown)
     )
     values = {"values": sealed_values(leaf.body["values"])} if leaf.body["values"] else {}
-    return {"release": text if text == shown else Secret(text), "terms": terms.text()} | values
+    return {"release": text if text == shown else Secret(text), "terms": settings.text()} | values
 
 
-def marker_inputs(owner: Owner, terms: Terms | None = None) -> Json:
-    return {"terms": replace(terms or Terms(), owner=str(owner)).text()}
+def marker_inputs(owner: Owner, settings: ResourceSettings | None = None) -> Json:
+    return {"terms": replace(settings or ResourceSettings(), owner=str(owner)).text()}
 
 
-def readiness_inputs(part: Part, base: Terms) -> Json:
+def readiness_inputs(part: Part, base: ResourceSettings) -> Json:
     """For the marker that ends a part. Its digest changes whenever there is something new to wait for."""
     leaves = [leaf for leaf in part.leaves if part.wait and _awaited(leaf)]
     awaits = [*map(_awaiting, leaves), *(check.condition | {"target": check.target} for check in part.checks)]
     if not awaits:
         return marker_inputs(part.owner)
-    terms = replace(reaching(base, {each["target"] for each in awaits}), role="ready", timeout=part.timeout)
+    settings = replace(
+        keep_needed_sources(base, {each["target"] for each in awaits}), role="ready", timeout=part.timeout
+    )
     digest = hashlib.sha256(to_json([leaf.body for leaf in part.leaves]).encode()).hexdigest()[:16]
     # Even a digest would let a short secret be guessed.
     telling = any(leaf.secret or leaf.id.is_release for leaf in part.leaves)
-    return marker_inputs(part.owner, terms) | {
+    return marker_inputs(part.owner, settings) | {
         "awaits": to_json(awaits),
         "digest": Secret(digest) if telling else digest,
     }

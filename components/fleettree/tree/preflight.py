@@ -2,37 +2,37 @@
 
 from collections.abc import Iterable
 
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Cluster
 from fleettree.errors import FleetError, Problem, Problems
-from fleettree.kube.errors import BadAddress, NoKubeconfigYet, WrongCluster
-from fleettree.kube.sites import Sites
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster
-from fleettree.model.environment import Environment
-from fleettree.model.kinds import CLUSTER_API_CLUSTER, Ref, with_metadata
+from fleettree.formats.json_text import Json
+from fleettree.kube.connections import Connections
+from fleettree.kube.errors import BadKubeconfig, NoKubeconfigYet, WrongCluster
+from fleettree.objects.kinds import CLUSTER_API_CLUSTER, Ref, with_metadata
 from fleettree.ownership.leaves import MANAGEMENT
 
 
 def identify(
-    environment: Environment, sites: Sites, names: Iterable[str], problems: Problems
+    environment: Environment, connections: Connections, names: Iterable[str], problems: Problems
 ) -> list[Problem]:
-    """Pins the sites that answer. One that does not is a warning: it must not hold up the others."""
+    """Pins the clusters that answer. One that does not is a warning: it must not hold up the others."""
     warnings = []
-    for site, outcome in sites.each(
-        (name for name in names if name in sites.addresses), sites.connect
+    for cluster_name, outcome in connections.each(
+        (name for name in names if name in connections.sources), connections.connect
     ).items():
-        cluster = environment.clusters.get(site)
+        cluster = environment.clusters.get(cluster_name)
         where = (
             cluster.where("spec", "connection") if cluster else environment.fleet.where("spec", "management")
         )
-        if isinstance(outcome, BadAddress | WrongCluster):
-            problems.add(str(outcome), where, site if cluster else None)
+        if isinstance(outcome, BadKubeconfig | WrongCluster):
+            problems.add(str(outcome), where, cluster_name if cluster else None)
         elif isinstance(outcome, FleetError) and not (
             isinstance(outcome, NoKubeconfigYet) and _defined(cluster)
         ):
             warnings.append(Problem(str(outcome), where))
     first: dict[str, str] = {}
     for name, cluster in environment.clusters.items():
-        if (uid := sites.pins.get(name)) and first.setdefault(uid, name) != name:
+        if (uid := connections.cluster_uids.get(name)) and first.setdefault(uid, name) != name:
             problems.add(
                 f"Clusters {first[uid]} and {name} reach the same cluster (kube-system UID {uid}). "
                 "Correct the connection of one",
@@ -45,9 +45,9 @@ def _defined(cluster: Cluster | None) -> bool:
     return bool(cluster and (cluster.spec.manifests or cluster.spec.releases))
 
 
-def live_cluster(sites: Sites, cluster: Cluster) -> Json | None:
+def live_cluster(connections: Connections, cluster: Cluster) -> Json | None:
     """Its Cluster API object; None while fleettree has yet to bring the cluster up."""
-    if _defined(cluster) and cluster.name not in sites.pins:
+    if _defined(cluster) and cluster.name not in connections.cluster_uids:
         return None
     secret = cluster.spec.connection.secret_ref if cluster.spec.connection else None
     names = [
@@ -55,7 +55,7 @@ def live_cluster(sites: Sites, cluster: Cluster) -> Json | None:
         *cluster.spec.previous_names,
         *([secret.name.removesuffix("-kubeconfig")] if secret else []),
     ]
-    management = sites.connect(MANAGEMENT)
+    management = connections.connect(MANAGEMENT)
     for name in dict.fromkeys(names):
         if live := management.get(Ref(*CLUSTER_API_CLUSTER, cluster.metadata.namespace, name)):
             return with_metadata(live, managedFields=None)

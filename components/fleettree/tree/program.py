@@ -13,22 +13,22 @@ from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import get_monitor
 from pulumi.runtime.sync_await import _sync_await
 
+from fleettree.documents.environment import Environment, split_stack
 from fleettree.errors import FleetError, Problems
-from fleettree.kube.address import Address, addresses_of
-from fleettree.model.environment import Environment, split_stack
-from fleettree.model.json_text import to_json
-from fleettree.ownership.leaves import MANAGEMENT, Owner, describe_site
-from fleettree.plugin.switches import Switches
+from fleettree.formats.json_text import to_json
+from fleettree.kube.sources import KubeconfigSource, kubeconfig_sources
+from fleettree.ownership.leaves import MANAGEMENT, Owner, describe_cluster
+from fleettree.stack.options import RunOptions
+from fleettree.stack.state import State
 from fleettree.tree.declarations import Kubeconfig
-from fleettree.tree.layout import Survey
-from fleettree.tree.state import State
+from fleettree.tree.preparing import RunInputs
 
-Kubeconfigs = Mapping[str, pulumi.Output[str]]  # secret, by site
+Kubeconfigs = Mapping[str, pulumi.Output[str]]  # secret, by cluster
 
 
-def take_survey(
+def read_run_inputs(
     load: Callable[[Path], Environment], given: Mapping[str, Kubeconfig], problems: Problems
-) -> tuple[Survey, Kubeconfigs]:
+) -> tuple[RunInputs, Kubeconfigs]:
     """Returns once each kubeconfig is known, or known to be unknown."""
     here = Path.cwd()
     root = next((each for each in (here, *here.parents) if (each / "Pulumi.yaml").exists()), here)
@@ -41,28 +41,32 @@ def take_survey(
         export = None if mocks else pool.submit(State.export, root, _stack_reference())
         environment = load(root)
     state = export.result() if export else State(getattr(mocks, "fleet_state", None))
-    addresses = addresses_of(environment)
+    sources = kubeconfig_sources(environment)
     kubeconfigs: dict[str, pulumi.Output[str]] = {}
-    handed: dict[str, Address | None] = {}
-    for site, kubeconfig in given.items():
+    handed: dict[str, KubeconfigSource | None] = {}
+    for cluster, kubeconfig in given.items():
         output = pulumi.Output.secret(kubeconfig).apply(_as_text)
         text = _sync_await(output.future())
-        names = [site] if site == MANAGEMENT else [*environment.clusters[site].spec.previous_names, site]
+        names = (
+            [cluster]
+            if cluster == MANAGEMENT
+            else [*environment.clusters[cluster].spec.previous_names, cluster]
+        )
         kubeconfigs |= dict.fromkeys(names, output)
-        handed |= dict.fromkeys(names, replace(addresses[site], text=text) if text else None)
+        handed |= dict.fromkeys(names, replace(sources[cluster], text=text) if text else None)
         if text == "":
-            problems.add(f"the kubeconfig of {describe_site(site)} is empty")
+            problems.add(f"the kubeconfig of {describe_cluster(cluster)} is empty")
         elif text is None and not pulumi.runtime.is_dry_run():
             environment = _left_as_it_is(environment, state, names)
-    survey = Survey(
+    run_inputs = RunInputs(
         environment=environment,
         state=state,
         secret=_secret,
-        switches=Switches.read(),
+        options=RunOptions.read(),
         shard=split_stack(pulumi.get_stack())[1],
-        handed=dict.fromkeys(addresses) if mocks else handed,  # a unit test contacts no cluster
+        handed=dict.fromkeys(sources) if mocks else handed,  # a unit test contacts no cluster
     )
-    return survey, kubeconfigs
+    return run_inputs, kubeconfigs
 
 
 def _end_quietly_when_interrupted() -> None:
@@ -77,18 +81,18 @@ def _as_text(kubeconfig: Any) -> str:
 
 
 def _left_as_it_is(environment: Environment, state: State, names: list[str]) -> Environment:
-    """What gives the site's kubeconfig failed. The engine would skip its writes, but not its deletes."""
-    site = names[-1]
-    if site == MANAGEMENT:
+    """What gives the cluster's kubeconfig failed. The engine would skip its writes, but not its deletes."""
+    cluster_name = names[-1]
+    if cluster_name == MANAGEMENT:
         raise FleetError(
             "the kubeconfig of the management cluster is not known, so the fleet is left as it is"
         )
-    pulumi.warn(f"the kubeconfig of {site} is not known, so {site} is left as it is")
+    pulumi.warn(f"the kubeconfig of {cluster_name} is not known, so {cluster_name} is left as it is")
     if not any(Owner("cluster", name) in state.owners for name in names):
         return environment
-    cluster = environment.clusters[site]
+    cluster = environment.clusters[cluster_name]
     paused = cluster.model_copy(update={"spec": cluster.spec.model_copy(update={"paused": True})})
-    return replace(environment, clusters={**environment.clusters, site: paused})
+    return replace(environment, clusters={**environment.clusters, cluster_name: paused})
 
 
 def _stack_reference() -> str:

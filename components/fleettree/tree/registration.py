@@ -1,4 +1,4 @@
-"""Hands a Layout to the Pulumi engine."""
+"""Hands a PreparedRun to the Pulumi engine."""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -8,17 +8,17 @@ from typing import Any
 import pulumi
 
 from fleettree.errors import FleetError, describe, some
-from fleettree.model.base import Json
+from fleettree.formats.json_text import Json
 from fleettree.ownership.leaves import MANAGEMENT, LeafId
-from fleettree.plugin import stored
-from fleettree.plugin.stored import Secret, Terms
+from fleettree.stack import stored
+from fleettree.stack.nodes import Key, Node, marker_key
+from fleettree.stack.stored import ResourceSettings, Secret
 from fleettree.tree.continuity import base_key
 from fleettree.tree.graph import control_plane_key
-from fleettree.tree.layout import Layout, Survey
-from fleettree.tree.nodes import Key, Node, marker_key
+from fleettree.tree.preparing import PreparedRun, RunInputs
 from fleettree.tree.program import Kubeconfigs
-from fleettree.tree.stock import StockLeaf, stock_leaves
-from fleettree.tree.stock_providers import StockProviders
+from fleettree.tree.stock.leaves import StockLeaf, stock_leaves
+from fleettree.tree.stock.providers import StockProviders
 
 MakeComponent = Callable[[Node, pulumi.ResourceOptions], pulumi.Resource]
 
@@ -26,29 +26,29 @@ MakeComponent = Callable[[Node, pulumi.ResourceOptions], pulumi.Resource]
 class Registration:
     """Whatever can be refused is refused by the constructor, which registers nothing."""
 
-    def __init__(self, survey: Survey, layout: Layout, kubeconfigs: Kubeconfigs) -> None:
-        self.survey, self._layout, self._kubeconfigs = survey, layout, kubeconfigs
+    def __init__(self, run_inputs: RunInputs, prepared: PreparedRun, kubeconfigs: Kubeconfigs) -> None:
+        self.run_inputs, self._prepared, self._kubeconfigs = run_inputs, prepared, kubeconfigs
         self.resources: dict[Key, pulumi.Resource] = {}
         self._by_base_key: dict[Key, pulumi.Resource] = {}
         self._waves: dict[tuple[Key, ...], asyncio.Future[str | None]] = {}
         self._arrivals: dict[str, asyncio.Future[Mapping[Key, Node] | None]] = {}
-        self.providers = StockProviders(survey, kubeconfigs, self._anchor, _succeeded)
-        self._guarded = survey.environment.fleet.spec.delivery == "guarded"
-        self._stock = {} if self._guarded else stock_leaves(layout.nodes, survey, self.providers)
+        self.providers = StockProviders(run_inputs, kubeconfigs, self._anchor, _succeeded)
+        self._guarded = run_inputs.environment.fleet.spec.delivery == "guarded"
+        self._stock = {} if self._guarded else stock_leaves(prepared.nodes, run_inputs, self.providers)
 
     def register(self, make_component: MakeComponent, fleet_options: pulumi.ResourceOptions | None) -> None:
-        if self.survey.switches.supervised:
+        if self.run_inputs.options.supervised:
             # Three blocking calls for each resource, a third of the program's time, and nobody reads them.
             pulumi.log.debug = lambda *_, **__: None
-        for warning in describe(self._layout.warnings):
+        for warning in describe(self._prepared.warnings):
             pulumi.warn(warning)
         arguments = {
             "project": pulumi.get_project(),
             "stack": pulumi.get_stack(),
-            "intent": self._layout.intent.text(),
+            "intent": self._prepared.intent.text(),
         }
         pulumi.runtime.invoke(stored.ANNOUNCE, arguments)
-        for node in self._layout.nodes:
+        for node in self._prepared.nodes:
             options = pulumi.ResourceOptions(
                 parent=self.resources[node.parent] if node.parent else None,
                 depends_on=[self.resources[key] for key in node.after],
@@ -68,9 +68,9 @@ class Registration:
     def _cluster_nodes(self) -> dict[str, list[Node]]:
         """By today's name, which a paused cluster's nodes may not have yet. Its component comes first."""
         found: dict[str, list[Node]] = {}
-        for node in self._layout.nodes:
+        for node in self._prepared.nodes:
             if node.owner and node.owner.cluster:
-                found.setdefault(self.survey.name_today(node.owner.name), []).append(node)
+                found.setdefault(self.run_inputs.name_today(node.owner.name), []).append(node)
         return found
 
     def last_markers(self, cluster: str) -> list[pulumi.Resource]:
@@ -79,15 +79,15 @@ class Registration:
         needed = {key for node in nodes for key in node.after}
         return [self.resources[node.key] for node in nodes if node.key.is_custom and node.key not in needed]
 
-    def _anchor(self, site: str) -> tuple[pulumi.Resource, pulumi.Resource | None]:
-        if site == MANAGEMENT:
-            return self.resources[self._layout.nodes[0].key], None
-        component = self._cluster_nodes[site][0].key
+    def _anchor(self, cluster: str) -> tuple[pulumi.Resource, pulumi.Resource | None]:
+        if cluster == MANAGEMENT:
+            return self.resources[self._prepared.nodes[0].key], None
+        component = self._cluster_nodes[cluster][0].key
         gates = control_plane_key(component.name), marker_key(component, "start")
         return self.resources[component], next(filter(None, map(self._by_base_key.get, gates)), None)
 
     def _make_stock(self, node: Node, leaf: StockLeaf, options: pulumi.ResourceOptions) -> pulumi.Resource:
-        provider = self.providers.of(LeafId.parse(node.key.name).site, adopting=leaf.adopting)
+        provider = self.providers.of(LeafId.parse(node.key.name).cluster, adopting=leaf.adopting)
         merged = pulumi.ResourceOptions.merge(options, leaf.options(provider))
         return pulumi.CustomResource(leaf.type, node.key.name, _as_outputs(leaf.inputs), merged)
 
@@ -108,11 +108,11 @@ class Registration:
         replayed = node.inputs.get("kubeconfigs", {})
         carried = dict(_as_outputs(replayed))
         if self._kubeconfigs:
-            terms = Terms.parse(node.inputs["terms"])
-            if terms.cluster is not None and node.owner and node.owner.name in self._kubeconfigs:
+            settings = ResourceSettings.parse(node.inputs["terms"])
+            if settings.cluster is not None and node.owner and node.owner.name in self._kubeconfigs:
                 before = stored.revealed(replayed).get("cluster", "")
                 carried["cluster"] = _never_null(self._kubeconfigs[node.owner.name], before)
-            if terms.management is not None and MANAGEMENT in self._kubeconfigs:
+            if settings.management is not None and MANAGEMENT in self._kubeconfigs:
                 carried["management"] = self._kubeconfigs[MANAGEMENT]
         return carried
 
@@ -121,7 +121,7 @@ class Registration:
 
         async def verdict() -> str | None:
             failed = [key.name.partition("/")[0] for key in wave if not await _succeeded(self.resources[key])]
-            if failed and Terms.parse(node.inputs["terms"]).role == "outcome":
+            if failed and ResourceSettings.parse(node.inputs["terms"]).role == "outcome":
                 return f"a change to {failed[0]} failed, so its removals wait for the next run"
             return f"held back: the rollout has stopped at {some(failed)}" if failed else None
 
@@ -144,11 +144,11 @@ class Registration:
         if not await _succeeded(gate):
             return None
         try:
-            nodes = {node.key: node for node in await asyncio.to_thread(self._layout.once_up, cluster)}
+            nodes = {node.key: node for node in await asyncio.to_thread(self._prepared.once_up, cluster)}
         except FleetError as error:
             raise pulumi.RunError(str(error)) from None
         expected = {
-            node.key for node in self._layout.nodes if node.key.is_leaf and str(node.owner) == cluster
+            node.key for node in self._prepared.nodes if node.key.is_leaf and str(node.owner) == cluster
         }
         if expected != {key for key, node in nodes.items() if key.is_leaf and str(node.owner) == cluster}:
             raise pulumi.RunError(
@@ -160,8 +160,8 @@ class Registration:
 
 async def _succeeded(marker: pulumi.Resource) -> bool:
     """The outputs of a resource that failed, or was skipped, are unknown."""
-    terms: pulumi.Output[str] = vars(marker)["terms"]
-    return await terms.is_known()
+    settings: pulumi.Output[str] = vars(marker)["terms"]
+    return await settings.is_known()
 
 
 def _never_null(kubeconfig: pulumi.Output[str], otherwise: str) -> pulumi.Output[str]:

@@ -1,12 +1,12 @@
 """A ClusterDeployment becomes a Cluster that one Helm release defines."""
 
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Foreign
 from fleettree.importers.importing import Import, adoption
 from fleettree.importers.inventory import add_cluster
 from fleettree.importers.k0rdent.management import add_providers, delivery, providers_for
 from fleettree.importers.k0rdent.templates import chart_of, documents_of, need
 from fleettree.importers.releases import finished
-from fleettree.model.base import Json
 
 KINDS = ("ClusterDeployment", "ManagedCluster")
 

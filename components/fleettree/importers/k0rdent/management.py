@@ -2,13 +2,13 @@
 
 import re
 
+from fleettree.documents.specs import Provider
+from fleettree.formats.json_text import Json
+from fleettree.formats.yaml_reading import merge_values
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import Import, adoption
 from fleettree.importers.k0rdent.templates import SYSTEM_NAMESPACE, chart_of, documents_of, find, need
 from fleettree.importers.releases import finished
-from fleettree.model.base import Json
-from fleettree.model.documents import Provider
-from fleettree.model.yaml_reading import merge_values
 
 _PROVIDER_PREFIX = "cluster-api-provider-"
 _ROLE = re.compile(r"^(infrastructure|bootstrap|control-plane|ipam|addon)-")

@@ -1,9 +1,9 @@
 """Finds a template, and the chart that it stands for."""
 
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import Import
 from fleettree.importers.releases import chart_at, login
-from fleettree.model.base import Json
 
 GROUPS = ("k0rdent.mirantis.com", "hmc.mirantis.com")
 SYSTEM_NAMESPACE = "kcm-system"

@@ -4,10 +4,10 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
-from fleettree.model.base import Json
-from fleettree.model.kinds import JOB, NAMESPACE, SERVICE, Kind, Ref, annotations_of, labels_of
-from fleettree.model.selectors import LabelSelector
+from fleettree.objects.kinds import JOB, NAMESPACE, SERVICE, Kind, Ref, annotations_of, labels_of
+from fleettree.objects.selectors import LabelSelector
 
 GROUP = "placement.kubernetes-fleet.io"
 OLD_GROUP = "fleet.azure.com"

@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.kubefleet.hub_objects import ENVELOPES
 from fleettree.importers.kubefleet.scheduling import term_selectors
-from fleettree.model.base import Json
-from fleettree.model.selectors import ObjectSelector
+from fleettree.objects.selectors import ObjectSelector
 
 _VARIABLE_OR_MARKUP = re.compile(r"\$\{MEMBER-CLUSTER-(?:NAME|LABEL-KEY-([^}]*))\}|\{(?=[{%#]|\$\{MEMBER-)")
 

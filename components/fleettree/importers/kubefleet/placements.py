@@ -1,6 +1,9 @@
 """A placement becomes a Profile that holds copies of the hub's objects."""
 
+from fleettree.documents.specs import Profile
 from fleettree.errors import BadInput
+from fleettree.formats.json_text import Json
+from fleettree.formats.yaml_reading import parse
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import Import, adoption, data_of
 from fleettree.importers.inventory import add_cluster
@@ -14,11 +17,8 @@ from fleettree.importers.kubefleet.hub_objects import (
 )
 from fleettree.importers.kubefleet.overrides import Override, override_of
 from fleettree.importers.kubefleet.scheduling import Taints, targets_of
-from fleettree.model.base import Json
-from fleettree.model.documents import Profile
-from fleettree.model.kinds import NAMESPACE, Ref
-from fleettree.model.object_checks import object_faults
-from fleettree.model.yaml_reading import objects_in, parse
+from fleettree.objects.kinds import NAMESPACE, Ref
+from fleettree.objects.reading import object_faults, objects_in
 
 _ENVELOPE_ANNOTATION = "kubernetes-fleet.io/envelope-configmap"
 

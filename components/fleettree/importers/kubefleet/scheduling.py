@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from fleettree.documents.specs import Cluster
 from fleettree.errors import some
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import Import, label_selector
 from fleettree.importers.kubefleet.hub_objects import OLD_GROUP
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster
-from fleettree.model.selectors import LabelSelector
+from fleettree.objects.selectors import LabelSelector
 
 CHOSEN = "fleettree.dev/chosen"
 
@@ -20,10 +20,10 @@ _VIOLATION_PENALTY = 1000
 _NO_PROPERTIES = "No agent reports a cluster's properties: give the clusters a label, and use labelSelector"
 
 
-def term_selectors(terms: Field) -> list[Json]:
+def term_selectors(settings: Field) -> list[Json]:
     """Any one may match. None at all, or an empty one, matches every cluster: then the list is empty."""
     selectors = []
-    for term in terms:
+    for term in settings:
         term.refusals("propertySelector propertySorter", _NO_PROPERTIES)
         selectors.append(label_selector(term["labelSelector"]))
     return selectors if all(selectors) else []

@@ -1,12 +1,12 @@
 """What Sveltos does to all of a profile's objects: patches, extra metadata, drift exclusions and syncMode."""
 
 from fleettree.errors import BadInput
+from fleettree.formats.json_text import Json
+from fleettree.formats.yaml_reading import parse
 from fleettree.importers.fields import Field
 from fleettree.importers.sveltos.charts import texts_from
 from fleettree.importers.sveltos.references import References
-from fleettree.model.base import Json
-from fleettree.model.selectors import ObjectSelector
-from fleettree.model.yaml_reading import parse
+from fleettree.objects.selectors import ObjectSelector
 from fleettree.ownership.marks import ON_IMMUTABLE
 
 _FORCE_RECREATE = "projectsveltos.io/forceRecreate"

@@ -1,9 +1,9 @@
 """A SveltosCluster is a Cluster that is reached through a kubeconfig Secret."""
 
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Foreign
 from fleettree.importers.importing import Import
 from fleettree.importers.inventory import add_cluster, for_templates
-from fleettree.model.base import Json
 
 
 def add_clusters(job: Import) -> None:

@@ -1,11 +1,11 @@
 """A ClusterProfile or Profile becomes one Profile."""
 
+from fleettree.documents.specs import Profile
+from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import Import, adoption, label_selector
 from fleettree.importers.sveltos import adjustments, charts, policies
 from fleettree.importers.sveltos.references import References
-from fleettree.model.base import Json
-from fleettree.model.documents import Profile
 
 
 def add_profiles(job: Import) -> None:

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from fleettree.documents.specs import Cluster
 from fleettree.errors import BadInput
-from fleettree.importers import go_templates
+from fleettree.formats.json_text import Json
+from fleettree.formats.wording import dotted
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import Import
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster
-from fleettree.model.wording import dotted
+from fleettree.templating.go import templates as go_templates
 
 FLUX_SOURCES = ("GitRepository", "OCIRepository", "Bucket")
 _OTHER_LANGUAGES = ("projectsveltos.io/lua", "projectsveltos.io/cue")
 
 
 @dataclass(frozen=True)
-class Address:
+class KubeconfigSource:
     namespace: str
     name: str
     path: str
@@ -28,36 +28,38 @@ class References:
     clusters: Sequence[Cluster]  # those that the profile is rendered for
     namespace: str | None  # a namespaced profile finds everything there
 
-    def entries(self, reference: Field, make: Callable[[Address], list[Json]], path: str = "") -> list[Json]:
+    def entries(
+        self, reference: Field, make: Callable[[KubeconfigSource], list[Json]], path: str = ""
+    ) -> list[Json]:
         """What `make` gives for each address that the reference has, marked with that address's clusters."""
         given = reference["namespace"].text("")
         parts = (self.namespace or given, reference["name"].text(), path)
         if parts[0] and "{{" not in "".join(parts):
-            return [reference.placed(entry) for entry in make(Address(*parts))]
-        served: dict[Address, list[str]] = {}
+            return [reference.placed(entry) for entry in make(KubeconfigSource(*parts))]
+        served: dict[KubeconfigSource, list[str]] = {}
         for cluster in self.clusters:
             namespace, name, inner = (_rendered(part, cluster, reference) for part in parts)
-            served.setdefault(Address(namespace or cluster.metadata.namespace, name, inner), []).append(
-                cluster.name
-            )
+            served.setdefault(
+                KubeconfigSource(namespace or cluster.metadata.namespace, name, inner), []
+            ).append(cluster.name)
         self.job.caveats.append(
             f"{reference.location}: {dotted(reference.path)} depends on the cluster, and was followed for "
             f"the {len(self.clusters)} that match now. Check it when another cluster joins"
         )
         return [
             reference.placed(entry | ({"clusterNames": names} if len(served) > 1 else {}))
-            for address, names in served.items()
-            for entry in make(address)
+            for source, names in served.items()
+            for entry in make(source)
         ]
 
     def document(
-        self, kind: str, at: Address, reference: Field, optional: bool, group: str = ""
+        self, kind: str, at: KubeconfigSource, reference: Field, optional: bool, group: str = ""
     ) -> Foreign | None:
         if optional:
             return self.job.find(kind, at.namespace, at.name, group)
         return self.job.need(kind, at.namespace, at.name, reference, group)
 
-    def folder(self, kind: str, at: Address, reference: Field) -> str:
+    def folder(self, kind: str, at: KubeconfigSource, reference: Field) -> str:
         """The local copy of a Flux source."""
         self.job.find(kind, at.namespace, at.name)
         source = self.job.source(at.namespace, at.name)

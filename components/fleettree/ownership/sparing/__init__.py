@@ -1,7 +1,7 @@
 """The reasons to keep an object whose last claim goes, one to a file."""
 
-from fleettree.model.base import Json
-from fleettree.model.kinds import CONTAINERS, Ref, annotations_of
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import CASCADING_KINDS, Ref, annotations_of
 from fleettree.ownership.marks import ON_REMOVAL, Claim
 from fleettree.ownership.sparing.adopted import adopted_to_keep
 from fleettree.ownership.sparing.annotated import annotated_to_keep
@@ -20,7 +20,7 @@ def reason_to_keep(manifest: Json, claim: Claim) -> str | None:
 
 
 def must_be_empty(manifest: Json) -> bool:
-    return Ref.of(manifest).group_kind in CONTAINERS and not delete_regardless(manifest)
+    return Ref.of(manifest).group_kind in CASCADING_KINDS and not delete_regardless(manifest)
 
 
 def delete_regardless(manifest: Json) -> bool:

@@ -1,7 +1,7 @@
 """An object can ask to be kept, in fleettree's words or, in a release, in Helm's."""
 
-from fleettree.model.base import Json
-from fleettree.model.kinds import annotations_of
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import annotations_of
 from fleettree.ownership.marks import ON_REMOVAL, Claim
 
 _HELM_POLICY = "helm.sh/resource-policy"

@@ -2,12 +2,12 @@
 
 from collections.abc import Set
 
-from fleettree.ownership.marks import Spare
+from fleettree.ownership.marks import KeepWhen
 
 
-def left_behind(spare: Set[Spare], *, still_matches: bool, retired: bool) -> str | None:
-    if Spare.ON_RETIREMENT in spare and retired:
+def left_behind(keep_when: Set[KeepWhen], *, still_matches: bool, retired: bool) -> str | None:
+    if KeepWhen.ON_RETIREMENT in keep_when and retired:
         return "its profile has onRetirement: leave"
-    if Spare.ON_MISMATCH in spare and not still_matches:
+    if KeepWhen.ON_MISMATCH in keep_when and not still_matches:
         return "its profile has stopMatchingBehavior: LeavePolicies"
     return None

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from fleettree.errors import some
-from fleettree.model.base import Json
-from fleettree.model.kinds import VOLUMES, Ref, labels_of
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import VOLUMES, Ref, labels_of
 
 # Kubernetes and service meshes put these in every namespace.
 _FURNITURE = {

@@ -1,6 +1,6 @@
 """Kubernetes' own namespaces stay."""
 
-from fleettree.model.kinds import NAMESPACE, SYSTEM_NAMESPACES, Ref
+from fleettree.objects.kinds import NAMESPACE, SYSTEM_NAMESPACES, Ref
 
 
 def system_namespace(ref: Ref) -> str | None:

@@ -1,6 +1,6 @@
 """Data cannot be made again from the files, so volumes and their claims stay."""
 
-from fleettree.model.kinds import VOLUMES, Ref
+from fleettree.objects.kinds import VOLUMES, Ref
 
 
 def volume(ref: Ref) -> str | None:

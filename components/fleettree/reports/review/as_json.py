@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 
-from fleettree.model.base import Json
+from fleettree.formats.json_text import Json
 from fleettree.reports.review.entries import Action, Entry, Folded, Review, Statement, fold
 from fleettree.reports.review.fields import Field
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Cluster
 from fleettree.errors import FleetError
-from fleettree.importers.loading import load_environment
-from fleettree.model.documents import Cluster
-from fleettree.model.environment import Environment
+from fleettree.loading.environments import load_environment
 from fleettree.planning.plan import Plan
 from fleettree.planning.planner import make_plan
 

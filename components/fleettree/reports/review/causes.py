@@ -1,8 +1,8 @@
 """Says which edit makes a leaf go, come or move."""
 
+from fleettree.changes.removals import renames
 from fleettree.ownership.leaves import Owner
 from fleettree.planning.plan import Part, Plan
-from fleettree.planning.removals import renames
 
 PartKey = tuple[Owner, str, str]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+from fleettree.documents.lock import is_remote, lock_key
 from fleettree.errors import Problem, describe
-from fleettree.planning.chart_lock import is_remote, lock_key
 from fleettree.planning.digest import plan_digest
 from fleettree.planning.plan import Plan
 from fleettree.reports.review.base_revision import Base

@@ -7,9 +7,9 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
-from fleettree.model.base import Json
-from fleettree.model.documents import Adopt
-from fleettree.model.kinds import Ref, annotations_of
+from fleettree.documents.specs import Adopt
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import Ref, annotations_of
 from fleettree.ownership.leaves import LeafId
 from fleettree.ownership.marks import ON_IMMUTABLE
 from fleettree.ownership.sparing import must_be_empty

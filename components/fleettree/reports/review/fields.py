@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from fleettree.model.json_text import to_json
-from fleettree.planning.plan import MASK
+from fleettree.formats.json_text import to_json
+from fleettree.objects.masking import MASK
 
 _ABSENT = object()
 _PLAIN_KEY = re.compile(r"[A-Za-z_][-\w]*")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fleettree.errors import some
-from fleettree.model.json_text import to_yaml
+from fleettree.formats.json_text import to_yaml
 from fleettree.reports.review.entries import Action, Review, Statement, fold
 from fleettree.reports.review.fields import Field
 from fleettree.reports.writing import counted

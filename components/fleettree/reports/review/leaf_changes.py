@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from fleettree.model.base import Json
-from fleettree.model.documents import Cluster
+from fleettree.changes.removals import Fate, Held, Removal, removals
+from fleettree.documents.specs import Cluster
+from fleettree.formats.json_text import Json
 from fleettree.ownership.leaves import MANAGEMENT, LeafId
 from fleettree.planning.inventory import way_to
 from fleettree.planning.plan import Leaf, Part, Plan
-from fleettree.planning.removals import Fate, Held, Removal, removals
 from fleettree.reports.review.causes import Causes, PartKey
 from fleettree.reports.review.entries import Action, Entry, Statement, about, conditions, updated
 from fleettree.reports.review.fields import Field, Side, differences, plain_differences, same
@@ -54,7 +54,7 @@ class LeafChanges:
     def wanted(self) -> dict[tuple[str, str], Placed]:
         """Today's leaves by the object that they claim; of several, one that is new."""
         leaves = [*(Placed(*each) for each in self._after.leaves()), *self._new.values()]
-        return {(self.place_of(each.leaf.id.site), each.leaf.id.ref.key): each for each in leaves}
+        return {(self.place_of(each.leaf.id.cluster), each.leaf.id.ref.key): each for each in leaves}
 
     def _today(self, leaf: LeafId) -> LeafId:
         owner = self.causes.owner_today(leaf.owner)
@@ -120,7 +120,7 @@ class LeafChanges:
 
     def _hand_over(self, old: Placed) -> None:
         today = self._today(old.leaf.id)
-        heir = self.wanted.get((self.place_of(today.site), today.ref.key))
+        heir = self.wanted.get((self.place_of(today.cluster), today.ref.key))
         if heir and self._new.pop(heir.leaf.id, None):
             self._compare(old, heir)
         elif self._picked(old.part):
@@ -154,7 +154,9 @@ def _manifest(leaf: Leaf) -> Json | None:
 
 
 def _held(old: Placed) -> Held:
-    return Held(id=old.leaf.id, part=old.part.name, spare=old.leaf.spare, manifest=_manifest(old.leaf))
+    return Held(
+        id=old.leaf.id, part=old.part.name, keep_when=old.leaf.keep_when, manifest=_manifest(old.leaf)
+    )
 
 
 def _rules(leaf: Leaf) -> Json:
@@ -177,4 +179,4 @@ def _places(before: Plan, after: Plan) -> Callable[[str], str]:
     places = {name: place(each) for name, each in clusters.items()}
     for name, each in after.environment.clusters.items():
         places |= dict.fromkeys(each.spec.previous_names, places[name])
-    return lambda site: places.get(site, site)
+    return lambda cluster_name: places.get(cluster_name, cluster_name)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fleettree.errors import FleetError
-from fleettree.model.json_text import to_json
+from fleettree.formats.json_text import to_json
 from fleettree.reports.printing import show, show_json
 from fleettree.reports.review.as_json import review_json
 from fleettree.reports.review.as_markdown import review_markdown

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from fleettree.changes.installers import wanted_yet_uninstalled
+from fleettree.changes.removals import Fate
 from fleettree.errors import some
-from fleettree.planning.installers import wanted_yet_uninstalled
 from fleettree.planning.plan import Plan
-from fleettree.planning.removals import Fate
 from fleettree.reports.review.leaf_changes import LeafChanges
 
 

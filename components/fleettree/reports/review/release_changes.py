@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fleettree.errors import FleetError, Problem
-from fleettree.model.kinds import Ref
+from fleettree.objects.kinds import Ref
 from fleettree.ownership.marks import Claim
 from fleettree.ownership.sparing import reason_to_keep
 from fleettree.reports.release_contents import Content, Contents, ReleaseContents
@@ -55,7 +55,7 @@ class ReleaseChanges:
         return contents
 
     def _object(self, release: Placed, ref: Ref) -> tuple[str, str]:
-        return self._leaves.place_of(release.leaf.id.site), ref.key
+        return self._leaves.place_of(release.leaf.id.cluster), ref.key
 
     def _entries(self, change: ReleaseChange, old: Contents, new: Contents) -> Iterator[Entry]:
         if change.before:
@@ -75,7 +75,7 @@ class ReleaseChanges:
         if heir := self._arriving.get(key) or self._leaves.wanted.get(key):
             holder = heir.leaf.id.ref if heir.leaf.id.is_release else heir.part.title
             return about(leaf.id, Action.KEEP, cause, f"{holder} wants it", inside=ref)
-        if reason := reason_to_keep(content.body, Claim("", leaf.id, "", spare=leaf.spare)):
+        if reason := reason_to_keep(content.body, Claim("", leaf.id, "", keep_when=leaf.keep_when)):
             return about(leaf.id, Action.KEEP, cause, reason, inside=ref)
         remark = conditions(
             content.body, release.part.adopt, if_ours=content.from_crds_folder, hook=content.hook

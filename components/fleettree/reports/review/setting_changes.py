@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fleettree.model.base import Json
+from fleettree.formats.json_text import Json
 from fleettree.planning.digest import cluster_settings, fleet_settings, part_settings
 from fleettree.planning.plan import Part, Plan
 from fleettree.reports.review.entries import Action, Entry, Statement

@@ -15,12 +15,12 @@ def pod_status(pod: Object) -> Object:
     phase, state = _outcome(spec, time)
     ready = "running" in state
     conditions = {"PodScheduled": True, "Initialized": True, "ContainersReady": ready, "Ready": ready}
-    address = str(_POD_NETWORK[UUID(pod["metadata"]["uid"]).int % _POD_NETWORK.num_addresses])
+    source = str(_POD_NETWORK[UUID(pod["metadata"]["uid"]).int % _POD_NETWORK.num_addresses])
     return {
         "phase": phase,
         "startTime": time,
-        "podIP": address,
-        "podIPs": [{"ip": address}],
+        "podIP": source,
+        "podIPs": [{"ip": source}],
         "conditions": [
             {"type": name, "status": str(holds), "lastTransitionTime": time}
             for name, holds in conditions.items()

@@ -1,0 +1,1 @@
+"""The Fleet, Cluster, Profile and Provider documents, and the lock."""

@@ -1,1 +1,0 @@
-"""Runs Pulumi and looks after the stack's state."""

@@ -1,0 +1,1 @@
+"""Runs the `helm` program, and caches charts."""

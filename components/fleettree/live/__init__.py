@@ -1,0 +1,1 @@
+"""All that acts in a cluster: applying, waiting, removing and looking."""

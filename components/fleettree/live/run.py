@@ -1,0 +1,161 @@
+"""What one run knows across all of its resources, and the refusals that need that knowledge."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from fleettree.documents.environment import split_stack
+from fleettree.errors import FleetError, Problems, Refused
+from fleettree.kube.api import Api
+from fleettree.kube.connections import Connections
+from fleettree.kube.errors import NoKubeconfigYet, WrongCluster
+from fleettree.kube.sources import KubeconfigSource
+from fleettree.live.vacancies import Vacancies
+from fleettree.objects.kinds import Ref
+from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
+from fleettree.ownership.marks import fleet_label
+from fleettree.stack.intent import Intent
+from fleettree.stack.options import RunOptions
+
+
+class Run:
+    def __init__(
+        self,
+        root: Path,
+        project: str,
+        stack: str,
+        options: RunOptions,
+        connections: Connections | None = None,
+    ) -> None:
+        self.root, self.options = root, options
+        self._environment, self.shard = split_stack(stack)
+        self.fleet = fleet_label(project, self._environment)
+        self.connections = connections or Connections(root)
+        self.updating = False  # `destroy --run-program` announces too, but checks no resource
+        self.failed: set[Owner] = set()
+        self.silent: set[str] = set()  # clusters being deleted that no longer answer
+        self.deleted: set[str] = set()  # UIDs
+        self.blocked: list[
+            tuple[set[str], Callable[[], object]]
+        ] = []  # what to try again once these UIDs are gone
+        self.vacancies = Vacancies()
+        self._announced: Intent | None = None
+        self._wanted: dict[str, set[LeafId]] = {}
+        self._moved: set[str] = set()
+        self._parts: set[str] = set()
+        self._reading = threading.Lock()
+        self._locks: defaultdict[tuple[str, str], threading.RLock] = defaultdict(threading.RLock)
+
+    def announce(self, intent: Intent) -> None:
+        self._announced = intent
+        self._moved, self._parts = set(intent.moved), set(intent.parts)
+        self.connections.cluster_uids.update(intent.cluster_uids)
+        for cluster, source in intent.sources.items():
+            self.connections.learn(cluster, KubeconfigSource(**source))
+        wanted = list(map(LeafId.parse, intent.wanted))
+        self.vacancies = Vacancies(wanted)
+        for leaf in wanted:
+            self._wanted.setdefault(leaf.ref.key, set()).add(leaf)
+
+    @property
+    def intent(self) -> Intent:
+        if self._announced:
+            return self._announced
+        with self._reading:
+            return self._documents
+
+    @cached_property
+    def _documents(self) -> Intent:
+        """Whatever of them can be read: a broken profile must not stop a retirement."""
+        from fleettree.loading.environments import environment_directory, load_environment
+
+        try:
+            directory = environment_directory(self.root, self._environment)
+            return Intent.of(load_environment(self.root, directory, Problems()))
+        except FleetError:
+            return Intent()
+
+    def lock(self, api: Api, ref: Ref) -> threading.RLock:
+        """Owners of one object take turns, which spares them conflicts and Helm's refusals."""
+        return self._locks[api.uid, ref.key]
+
+    def connect(self, cluster: str, known_uid: str = "", *, again: bool = False) -> Api:
+        api = self.connections.connect(cluster, known_uid, again=again)
+        if cluster != MANAGEMENT and self.updating and cluster in self.intent.clusters:
+            for other, uid in list(self.connections.cluster_uids.items()):
+                if uid == api.uid and other != cluster and other in self.intent.clusters and not known_uid:
+                    raise WrongCluster(
+                        f"Clusters {cluster} and {other} reach the same cluster. "
+                        "Correct the connection of one."
+                    )
+        return api
+
+    def today(self, owner: Owner) -> Owner:
+        return (
+            Owner("cluster", self.intent.renames[owner.name])
+            if owner.cluster in self.intent.renames
+            else owner
+        )
+
+    def frozen(self, owner: Owner) -> bool:
+        return str(self.today(owner)) in self.intent.frozen
+
+    def retired(self, owner: Owner) -> bool:
+        return not self.updating or self.today(owner).name not in self.intent.clusters
+
+    def has_part(self, owner: Owner, part: str) -> bool:
+        return self.updating and f"{self.today(owner)} {part}" in self._parts
+
+    def lives_on(self, leaf: LeafId) -> bool:
+        """Its claim goes on under another resource: after `--replace`, or in another shard."""
+        return self.updating and (leaf in self._wanted.get(leaf.ref.key, ()) or str(leaf) in self._moved)
+
+    def wanting(self, api: Api, ref: Ref, owner: Owner) -> LeafId | None:
+        """A leaf of this run that wants this object of this cluster."""
+        for leaf in sorted(self._wanted.get(ref.key, ())) if self.updating else ():
+            if (uid := self._identity(leaf.cluster)) == api.uid:
+                return leaf
+            # A new cluster that cannot be asked may be the retired one under another name.
+            if (
+                uid is None
+                and self.retired(owner)
+                and leaf.cluster != MANAGEMENT
+                and leaf.owner in self.failed
+            ):
+                return leaf
+        return None
+
+    def _identity(self, cluster: str) -> str | None:
+        try:
+            return self.connections.cluster_uids.get(cluster) or self.connections.connect(cluster).uid
+        except NoKubeconfigYet:
+            return ""  # a cluster that does not exist yet is no other cluster
+        except FleetError:
+            return None
+
+    def refuse_removal(self, owner: Owner, *, leaf: bool) -> None:
+        today = self.today(owner)
+        # What failed or was skipped still depends, in state, on what this would remove.
+        culprits = sorted(
+            each for each in self.failed if each == today or not (each.cluster and today.cluster)
+        )
+        if culprits:
+            raise Refused(
+                f"not removed, because a change to {culprits[0]} failed in this run. The next run goes on."
+            )
+        if self.frozen(owner):
+            raise Refused(f"{today} is paused, so nothing of it is removed. Unset `paused` first.")
+        if today.cluster in self.intent.protected and not self.updating:
+            raise protected(today)
+        if not owner.cluster and self.intent.sharded and not self.options.supervised and leaf:
+            raise Refused(
+                f"clusters in other shards may need {owner}. Use `fleettree up` or `fleettree destroy`."
+            )
+
+
+def protected(owner: Owner) -> Refused:
+    return Refused(
+        f"{owner} has `protect: true`, so nothing of it is removed. Unset that and run `up` first."
+    )

@@ -1,0 +1,70 @@
+"""Finds a fleet's marks in a cluster."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from fleettree.formats.json_text import Json
+from fleettree.kube.api import Api
+from fleettree.kube.discovery import Resource
+from fleettree.kube.errors import ApiError
+from fleettree.objects.kinds import SECRET, Ref, labels_of
+from fleettree.ownership.marks import FLEET_LABEL, Claim, claims_on
+from fleettree.ownership.release_marks import claims_on_record, release_of_record
+
+
+@dataclass(frozen=True)
+class Marked:
+    claim: Claim
+    live: Json  # metadata only; for a release, that of its newest record
+
+
+@dataclass(frozen=True)
+class Search:
+    found: list[Marked]
+    unseen: list[str]  # why a kind or an API group could not be searched
+
+
+def search(api: Api, fleet: str, namespaces: Collection[str] = ()) -> Search:
+    """Genuine claims only. A user who may not list across namespaces looks in the given ones."""
+    unseen: list[str] = []
+    found: list[Marked] = []
+    newest: dict[Ref, Json] = {}
+    for resource in _resources(api, unseen):
+        for live in _listed(api, resource, f"{FLEET_LABEL}={fleet}", namespaces, unseen):
+            if Ref.of(live).group_kind == SECRET and labels_of(live).get("owner") == "helm":
+                release = release_of_record(live)
+                newest[release] = max(live, newest.get(release, live), key=_revision)
+            else:
+                found += [Marked(claim, live) for claim in claims_on(live, api.uid).values()]
+    found += [
+        Marked(claim, live) for live in newest.values() for claim in claims_on_record(live, api.uid).values()
+    ]
+    return Search([each for each in found if each.claim.fleet == fleet], unseen)
+
+
+def _revision(record: Json) -> int:
+    return int(version) if (version := labels_of(record).get("version", "")).isdecimal() else 0
+
+
+def _resources(api: Api, unseen: list[str]) -> list[Resource]:
+    kinds: dict[tuple[str, str], Resource] = {}
+    for api_version in api.discovery.api_versions():
+        try:
+            for resource in api.discovery.everything([api_version]):
+                kinds.setdefault((api_version.rpartition("/")[0], resource.kind), resource)
+        except ApiError as error:
+            unseen.append(str(error))
+    return [each for each in kinds.values() if each.kind != "Event"]
+
+
+def _listed(
+    api: Api, resource: Resource, selector: str, namespaces: Collection[str], unseen: list[str]
+) -> Iterator[Json]:
+    try:
+        yield from api.list_resource(resource, "", selector)
+    except ApiError as error:
+        unseen.append(str(error))
+        for namespace in namespaces if error.code == 403 and resource.namespaced else ():
+            with suppress(ApiError):  # already reported for the whole cluster
+                yield from api.list_resource(resource, namespace, selector)

@@ -1,1 +1,0 @@
-"""The documents, and how YAML is read."""

@@ -1,0 +1,156 @@
+"""Turns one entry of `manifests` into objects."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from fleettree.documents.contents import Format, Manifest
+from fleettree.documents.specs import Profile
+from fleettree.errors import BadInput, Location, Problems, bad_input
+from fleettree.formats.json_text import Json, to_json
+from fleettree.formats.paths import DOCUMENT_SUFFIXES
+from fleettree.formats.yaml_reading import parse
+from fleettree.objects.kinds import Ref, annotations_of, labels_of, with_metadata
+from fleettree.objects.reading import objects_in
+from fleettree.ownership.marks import ON_IMMUTABLE, ON_REMOVAL, is_mark
+from fleettree.rendering import sops
+from fleettree.rendering.files import Files
+from fleettree.rendering.go_context import render_go_now
+from fleettree.rendering.kustomizations import built
+from fleettree.rendering.scope import Scope
+from fleettree.templating.clusterctl.substitution import substitute
+from fleettree.templating.jinja import templates as jinja
+
+Located = tuple[Json, Location | None]
+
+_CLUSTERCTL_FILE = re.compile(r"((?!gotk-).*-components|cluster-template.*|clusterclass-.*)\.ya?ml")
+_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
+_SET_BY_SERVER = dict.fromkeys(
+    ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
+)
+_CHOICES = {ON_REMOVAL: ("keep", "delete"), ON_IMMUTABLE: ("recreate",)}
+_UNFIT_NAME = re.compile(r"^\.{0,2}$|[/%]|^.{254}", re.DOTALL)
+
+
+def objects_of(entry: Manifest, origin: Location | None, scope: Scope, files: Files) -> list[Located]:
+    problems = Problems()
+    namespace = scope.render(entry.namespace, origin) if entry.namespace else None
+    objects: list[Located] = []
+    for file, format in _sources(entry, origin, scope, files):
+        with problems.collect(origin):
+            text = _text(entry, file, format, origin, scope, files)
+            default = namespace or (_clusterctl_namespace(scope) if format == "clusterctl" else None)
+            found = _parsed(text, file or str(origin or "content"), default, files)
+            if not found and not entry.allow_empty:
+                raise bad_input(f"{file or 'this'} holds no object. If that is meant, set allowEmpty: true")
+            objects += found if file else [(manifest, origin) for manifest, _ in found]
+    problems.raise_any()
+    if entry.force_namespace or entry.annotations:
+        return [(_adjusted(manifest, entry, namespace), location) for manifest, location in objects]
+    return objects
+
+
+def _adjusted(manifest: Json, entry: Manifest, namespace: str | None) -> Json:
+    moved = {"namespace": namespace} if entry.force_namespace else {}
+    annotations = annotations_of(manifest) | entry.annotations
+    return normalised(with_metadata(manifest, annotations=annotations, **moved), None)
+
+
+def _sources(
+    entry: Manifest, origin: Location | None, scope: Scope, files: Files
+) -> Iterator[tuple[str | None, Format]]:
+    if entry.path is None:
+        yield None, entry.format or "literal"
+        return
+    path = str(scope.render(entry.path, origin))
+    is_kustomization = any(files.exists(f"{path}/{name}") for name in _KUSTOMIZATIONS)
+    if entry.format == "kustomize" or (entry.format is None and is_kustomization):
+        yield path, "kustomize"
+        return
+    try:
+        matched = files.matching(path, (*DOCUMENT_SUFFIXES, ".j2"))
+    except BadInput:
+        if not entry.allow_empty:
+            raise
+        return
+    for file in matched:
+        yield file, entry.format or _format_by_name(PurePath(file).name, scope)
+
+
+def _format_by_name(name: str, scope: Scope) -> Format:
+    if name.endswith(".j2"):
+        return "jinja"
+    # A profile's files are other people's manifests, where ${NAME} is usually shell.
+    is_clusterctl = _CLUSTERCTL_FILE.fullmatch(name) and not isinstance(scope.document, Profile)
+    return "clusterctl" if is_clusterctl else "literal"
+
+
+def _text(
+    entry: Manifest, file: str | None, format: Format, origin: Location | None, scope: Scope, files: Files
+) -> str:
+    if format == "kustomize":
+        if file is None:
+            raise bad_input("format: kustomize needs the path of a folder")
+        text = built(file, entry.kustomize, scope, files)
+    elif file is not None:
+        text = files.text(file)
+        if format == "literal" and sops.is_encrypted(text):
+            return sops.decrypt(file, files, scope, manifests=True)
+    elif entry.objects is not None:
+        objects = scope.render(entry.objects, origin) if format == "jinja" else entry.objects
+        text, format = "\n---\n".join(map(to_json, objects)), "literal" if format == "jinja" else format
+    else:
+        text = entry.content or ""
+    start = Location(file) if file else origin or Location("content")
+    sops.refuse_encrypted(text, start.file)
+    if format == "go":
+        return render_go_now(text, scope)
+    if format == "jinja":
+        return jinja.render(text, scope.context, start)
+    return (
+        substitute(text, _clusterctl_variables(scope, origin), start.file) if format == "clusterctl" else text
+    )
+
+
+def _clusterctl_variables(scope: Scope, origin: Location | None) -> Json:
+    """As clusterctl's flags would set them. Values are templates, so that they can call secret()."""
+    cluster = scope.cluster
+    given = {"CLUSTER_NAME": cluster.name, "NAMESPACE": cluster.metadata.namespace} if cluster else {}
+    return given | dict(scope.render(scope.vars, origin))
+
+
+def _clusterctl_namespace(scope: Scope) -> str | None:
+    return scope.cluster.metadata.namespace if scope.cluster else None
+
+
+def _parsed(text: str, file: str, namespace: str | None, files: Files) -> list[Located]:
+    def read() -> list[Located]:
+        problems, found = Problems(), list[Located]()
+        for manifest, location in objects_in(parse(text, file)):
+            with problems.collect(location):
+                found.append((normalised(manifest, namespace), location))
+        problems.raise_any()
+        return found
+
+    return files.once(("objects", file, text, namespace), read)
+
+
+def normalised(manifest: Json, default_namespace: str | None) -> Json:
+    """In its namespace, and without what a server or fleettree wrote on it if it was exported."""
+    ref = Ref.of(manifest)
+    if _UNFIT_NAME.search(ref.name) or (ref.namespace and _UNFIT_NAME.search(ref.namespace)):
+        raise bad_input(f"{ref}: a name has 1 to 253 characters, and neither '/' nor '%'")
+    for annotation, choices in _CHOICES.items():
+        if annotations_of(manifest).get(annotation, choices[0]) not in choices:
+            raise bad_input(f"{ref}: {annotation} must be {' or '.join(choices)}")
+    namespace = ref.namespace or default_namespace or ("default" if ref.built_in else None)
+    unmarked = {
+        field: {key: value for key, value in entries.items() if not is_mark(key)} or None
+        for field, entries in (("labels", labels_of(manifest)), ("annotations", annotations_of(manifest)))
+    }
+    cleaned = with_metadata(
+        manifest, namespace=None if ref.cluster_scoped else namespace, **_SET_BY_SERVER, **unmarked
+    )
+    if ref.built_in:
+        cleaned.pop("status", None)
+    return cleaned

@@ -1,0 +1,74 @@
+"""Opens a project's stack: its state and its secrets."""
+
+import json
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from fleettree.runner.project import Project
+from fleettree.runner.shell import variables_for
+from fleettree.stack.pulumi_cli import PulumiError, pulumi
+from fleettree.stack.state import State
+
+
+def enter(project: Project) -> None:
+    """From here on, this process and its children find Pulumi, its backend and its passphrase."""
+    os.environ.update(variables_for(project))
+
+
+def open_state(project: Project) -> State:
+    """Creates the stack if there is none."""
+    enter(project)
+    try:
+        return State.export(project.root, project.stack)
+    except PulumiError as error:
+        if "no stack named" in str(error):
+            pulumi(project.root, project.stack, "stack", "init", "--no-select")
+        elif not (str(error).endswith("EOF") and _discard_torn_metadata(project)):
+            raise
+    return State.export(project.root, project.stack)
+
+
+def _discard_torn_metadata(project: Project) -> bool:
+    """The file backend replaces a state atomically, but not the `.attrs` file beside it.
+
+    A kill can leave that empty. Pulumi then cannot load the state, though it does well without the file.
+    """
+    url = urlsplit(json.loads(pulumi(project.root, None, "whoami", "--json"))["url"])
+    folder = project.root / Path(url.netloc + unquote(url.path)).expanduser() / ".pulumi"
+    torn = [each for each in folder.rglob("*.attrs") if url.scheme == "file" and not each.stat().st_size]
+    for each in torn:
+        each.unlink()
+    return bool(torn)
+
+
+def last_run_failed(project: Project) -> bool:
+    try:
+        runs = json.loads(pulumi(project.root, project.stack, "stack", "history", "--json", "--page-size=1"))
+    except PulumiError:
+        return True  # a kill can tear the history too
+    return any(each["result"] != "succeeded" for each in runs)
+
+
+def stack_secrets(project: Project) -> Callable[[str], str | None]:
+    """What secret() reads. Pulumi is asked only if a template does."""
+
+    @cache
+    def config() -> dict[str, str]:
+        enter(project)
+        listed = json.loads(pulumi(project.root, project.stack, "config", "--json", "--show-secrets"))
+        return {key: entry["value"] for key, entry in listed.items()}
+
+    return lambda key: config().get(key if ":" in key else f"{project.name}:{key}")
+
+
+def stack_names(project: Project) -> list[str]:
+    enter(project)
+    return [each["name"] for each in json.loads(pulumi(project.root, None, "stack", "ls", "--json"))]
+
+
+def select_stack(project: Project) -> None:
+    enter(project)
+    pulumi(project.root, project.stack, "stack", "select", "--create")

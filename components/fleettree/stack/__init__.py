@@ -1,0 +1,1 @@
+"""What the command, the program and the plugin agree on."""

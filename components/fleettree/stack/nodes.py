@@ -1,0 +1,77 @@
+"""Pulumi resources as plain data, and their names. The names are in URNs, so they are a stored format."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fleettree.formats.json_text import Json
+from fleettree.ownership.leaves import LeafId, Owner, OwnerKind
+from fleettree.stack import stored
+
+_COMPONENT_OF: dict[OwnerKind, str] = {
+    "cluster": stored.CLUSTER,
+    "provider": stored.PROVIDER,
+    "family": stored.SHARED,
+}
+_CUSTOM = (stored.MANIFEST, stored.RELEASE, stored.MARKER)
+
+
+class Key(NamedTuple):
+    """A URN from the Fleet down. It holds the parents' types, but not their names."""
+
+    types: str
+    name: str
+
+    @property
+    def type(self) -> str:
+        return self.types.rpartition("$")[2]
+
+    @property
+    def is_custom(self) -> bool:
+        return self.type in _CUSTOM
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.type in (stored.MANIFEST, stored.RELEASE)
+
+    def child(self, type_: str, name: str) -> "Key":
+        return Key(f"{self.types}${type_}", name)
+
+    def urn(self, project: str, stack: str, above: str = "") -> str:
+        """`above` has the types of any components that the user put the Fleet under."""
+        return f"urn:pulumi:{stack}::{project}::{above}{self.types}::{self.name}"
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Node:
+    key: Key
+    parent: Key | None
+    owner: Owner | None
+    inputs: Json = field(default_factory=dict)
+    after: tuple[Key, ...] = ()
+    alias: str | None = None  # its name in state, before its cluster was renamed
+    # Waited for by the program, since an edge would make retiring one cluster take the others with it.
+    earlier_wave: tuple[Key, ...] = ()
+    awaits_cluster: bool = False
+
+
+def fleet_key(name: str) -> Key:
+    return Key(stored.FLEET, name)
+
+
+def owner_key(owner: Owner) -> Key:
+    return fleet_key("").child(_COMPONENT_OF[owner.kind], owner.name)
+
+
+def owner_named_by(key: Key) -> Owner | None:
+    return next((Owner(kind, key.name) for kind, type_ in _COMPONENT_OF.items() if key.type == type_), None)
+
+
+def leaf_key(leaf: LeafId) -> Key:
+    parent = owner_key(leaf.owner)
+    if leaf.owner.cluster and leaf.target != "definition":
+        parent = parent.child(stored.PROFILE, "")
+    return parent.child(stored.RELEASE if leaf.is_release else stored.MANIFEST, str(leaf))
+
+
+def marker_key(component: Key, name: str) -> Key:
+    return component.child(stored.MARKER, f"{component.name}/{name}")

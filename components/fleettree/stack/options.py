@@ -1,0 +1,74 @@
+"""The environment variables that change one run."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from fleettree.errors import FleetError
+from fleettree.ownership.leaves import Owner
+
+GONE = "FLEETTREE_GONE"
+DETACH = "FLEETTREE_DETACH"
+RELEASE_FINALIZERS = "FLEETTREE_RELEASE_FINALIZERS"
+SKIP_HOOKS = "FLEETTREE_SKIP_HOOKS"
+ALLOW_DELETIONS = "FLEETTREE_ALLOW_DELETIONS"
+CLUSTERS = "FLEETTREE_CLUSTERS"
+# Only the `fleettree` command sets these.
+SUPERVISED = "FLEETTREE_SUPERVISED"
+UNSEARCHED = "FLEETTREE_UNSEARCHED"
+REVIEWED = "FLEETTREE_REVIEWED"
+HOLD_PROVIDERS = "FLEETTREE_HOLD_PROVIDERS"
+
+EVERYTHING = "*"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    gone: frozenset[str] = frozenset()
+    detach: frozenset[str] = frozenset()
+    release_finalizers: frozenset[str] = frozenset()
+    skip_hooks: frozenset[str] = frozenset()
+    clusters: frozenset[str] = frozenset()  # empty for all
+    allow_deletions: int | None = None
+    supervised: bool = False
+    unsearched: str = ""  # why recovery could not look everywhere
+    reviewed: str = ""  # the file of a reviewed plan
+    hold_providers: bool = False
+
+    @classmethod
+    def read(cls, variables: Mapping[str, str] = os.environ) -> Self:
+        def names(variable: str) -> frozenset[str]:
+            return frozenset(variables.get(variable, "").replace(",", " ").split())
+
+        allowed = variables.get(ALLOW_DELETIONS, "").strip()
+        if allowed and not allowed.isdecimal():
+            raise FleetError(f"{ALLOW_DELETIONS} must be a number of objects, not {allowed!r}")
+        return cls(
+            gone=names(GONE),
+            detach=names(DETACH),
+            release_finalizers=names(RELEASE_FINALIZERS),
+            skip_hooks=names(SKIP_HOOKS),
+            clusters=names(CLUSTERS),
+            allow_deletions=int(allowed) if allowed else None,
+            supervised=bool(variables.get(SUPERVISED)),
+            unsearched=variables.get(UNSEARCHED, ""),
+            reviewed=variables.get(REVIEWED, ""),
+            hold_providers=bool(variables.get(HOLD_PROVIDERS)),
+        )
+
+    @property
+    def guarded_only(self) -> list[str]:
+        """The variables that are set and that only our own leaves obey."""
+        values = {
+            DETACH: self.detach,
+            RELEASE_FINALIZERS: self.release_finalizers,
+            SKIP_HOOKS: self.skip_hooks,
+        }
+        return [name for name, value in values.items() if value]
+
+    def detaches(self, owner: Owner) -> bool:
+        return not self.detach.isdisjoint({EVERYTHING, str(owner)})
+
+    def passes_over(self, owner: Owner) -> bool:
+        return bool(self.clusters and owner.cluster and owner.cluster not in self.clusters)

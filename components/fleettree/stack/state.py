@@ -1,0 +1,188 @@
+"""The stack's state, as `pulumi stack export` gives it."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import unquote
+
+from fleettree.changes.removals import Held
+from fleettree.formats.json_text import Json, to_json
+from fleettree.kube.sources import KubeconfigSource
+from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
+from fleettree.ownership.marks import KeepWhen
+from fleettree.stack import stored
+from fleettree.stack.nodes import Key, Node, owner_named_by
+from fleettree.stack.pulumi_cli import pulumi
+from fleettree.stack.stored import ResourceSettings, Secret
+
+_STOCK = "kubernetes:"
+_LEAF_NAME = re.compile(r"[^/]+/(cluster|management|definition)(/[^/]*){4}")
+
+
+@dataclass(frozen=True)
+class Stored:
+    node: Node
+    resource: Json
+
+    @cached_property
+    def settings(self) -> ResourceSettings:
+        return ResourceSettings.parse(self.node.inputs.get("terms", "{}"))
+
+    @cached_property
+    def leaf(self) -> LeafId:
+        return LeafId.parse(self.node.key.name)
+
+    @property
+    def outputs(self) -> Json:
+        return {} if self.resource["type"].startswith(_STOCK) else self.resource.get("outputs") or {}
+
+    @property
+    def given(self) -> Json:
+        """The inputs as they are stored. A stock leaf's node has them as ours would be."""
+        return dict(with_secrets(self.resource.get("inputs") or {}))
+
+    @property
+    def settled(self) -> bool:
+        return not (
+            self.resource.get("initErrors") or self.resource.get("delete") or self.outputs.get("drift")
+        )
+
+
+class State:
+    def __init__(self, exported: Json | None = None) -> None:
+        self.exported = exported or {}
+        self.deployment: Json = self.exported.get("deployment") or {}
+        self.resources: list[Json] = self.deployment.get("resources") or []
+        self.nodes: dict[Key, Stored] = {}
+        for resource in self.resources:
+            if (key := key_of(resource["urn"])) and key.type.startswith(f"{stored.PACKAGE}:"):
+                self.nodes[key] = Stored(self._node(key, resource), resource)
+
+    @classmethod
+    def export(cls, root: Path, stack: str) -> Self:
+        return cls(json.loads(pulumi(root, stack, "stack", "export", "--show-secrets")))
+
+    def _node(self, key: Key, resource: Json) -> Node:
+        parent = key_of(resource.get("parent", ""))
+        above = self.nodes.get(parent) if parent else None
+        return Node(
+            key=key,
+            parent=parent,
+            owner=owner_named_by(key) or (above.node.owner if above else None),
+            inputs=_stock_inputs(key, resource)
+            if resource["type"].startswith(_STOCK)
+            else with_secrets(resource.get("inputs") or {}),
+            after=tuple(found for urn in resource.get("dependencies") or () if (found := key_of(urn))),
+        )
+
+    @cached_property
+    def leaves(self) -> list[Stored]:
+        return [each for key, each in self.nodes.items() if key.is_leaf]
+
+    @cached_property
+    def owners(self) -> set[Owner]:
+        return {each.node.owner for each in self.nodes.values() if each.node.owner}
+
+    def markers(self, role: stored.Role) -> list[Stored]:
+        return [
+            each
+            for key, each in self.nodes.items()
+            if key.type == stored.MARKER and each.settings.role == role
+        ]
+
+    @cached_property
+    def cluster_uids(self) -> dict[str, str]:
+        """The kube-system UID of each cluster that has been written to."""
+        waited = {
+            MANAGEMENT if each.settings.cluster is None else each.settings.owner: each.outputs["cluster"]
+            for each in (*self.markers("control-plane"), *self.markers("identity"))
+            if each.outputs
+        }
+        return waited | {
+            each.leaf.cluster: each.outputs["cluster"] for each in self.leaves if "cluster" in each.outputs
+        }
+
+    @cached_property
+    def sources(self) -> dict[str, KubeconfigSource]:
+        # A run that was cut short may have written to a cluster of which only a marker is recorded.
+        found = {
+            each.settings.owner: KubeconfigSource(**each.settings.cluster)
+            for key, each in self.nodes.items()
+            if key.type == stored.MARKER and each.settings.cluster
+        }
+        for each in self.leaves:
+            handed = stored.revealed(each.node.inputs.get("kubeconfigs", {}))
+            if each.settings.cluster is not None:
+                found[each.leaf.owner.name] = KubeconfigSource(
+                    **each.settings.cluster, text=handed.get("cluster")
+                )
+            if each.settings.management is not None:
+                found[MANAGEMENT] = KubeconfigSource(
+                    **each.settings.management, text=handed.get("management")
+                )
+        return found
+
+    def held(self) -> Iterator[Held]:
+        for each in self.leaves:
+            manifest = stored.revealed(each.node.inputs.get("manifest"))
+            yield Held(
+                id=each.leaf,
+                part=each.settings.part_name,
+                keep_when=frozenset(map(KeepWhen, each.settings.keep_when)),
+                manifest=json.loads(manifest) if manifest else None,
+            )
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether a run ended without recording all that it did."""
+        pending = self.deployment.get("pending_operations") or ()
+        ours = any(each["resource"]["type"].startswith(f"{stored.PACKAGE}:") for each in pending)
+        return ours or bool(self.markers("unfinished"))
+
+    @cached_property
+    def pending_clusters(self) -> set[str]:
+        """Those that a run was writing to, or was about to, when it was cut short."""
+        keys = (key_of(each["resource"]["urn"]) for each in self.deployment.get("pending_operations") or ())
+        announced = {each.settings.owner for each in self.markers("unfinished") if each.settings.cluster}
+        return announced | {LeafId.parse(key.name).cluster for key in keys if key and key.is_leaf}
+
+    @property
+    def has_other_resources(self) -> bool:
+        """Such as the user's own, which carry no marks."""
+        known = (f"{stored.PACKAGE}:", "pulumi:pulumi:Stack", f"pulumi:providers:{stored.PACKAGE}")
+        return not all(each["type"].startswith(known) for each in self.resources)
+
+
+def key_of(urn: str) -> Key | None:
+    types, _, name = urn.split("::", 2)[-1].partition("::")
+    _, found, below = types.partition(stored.FLEET)
+    above, _, type_ = below.rpartition("$")
+    if type_.startswith(_STOCK) and _LEAF_NAME.fullmatch(name):
+        below = f"{above}${stored.RELEASE if LeafId.parse(name).is_release else stored.MANIFEST}"
+    return Key(found + below, name) if found else None
+
+
+def _stock_inputs(key: Key, resource: Json) -> Json:
+    """As much as the guards ask of a leaf."""
+    parent = resource["parent"].rpartition("::")[2]
+    settings = ResourceSettings(
+        part=f"Profile {unquote(parent.partition('/')[2])}" if stored.PROFILE in key.types else "",
+        keep_when=sorted(KeepWhen) if resource.get("retainOnDelete") else [],
+        delivery="pulumi-kubernetes",
+    )
+    manifest = to_json(stored.revealed(with_secrets(resource["inputs"])))
+    return {"terms": settings.text()} | (
+        {"manifest": Secret(manifest)} if key.type == stored.MANIFEST else {}
+    )
+
+
+def with_secrets(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if value.get(stored.SIGNATURE_KEY) == stored.SECRET_SIGNATURE:
+        return Secret(with_secrets(json.loads(value["plaintext"])))
+    return {key: with_secrets(each) for key, each in value.items()}

@@ -1,0 +1,1 @@
+"""Go templates, for other tools' files."""

@@ -1,0 +1,1 @@
+"""Jinja2, strict and sandboxed."""

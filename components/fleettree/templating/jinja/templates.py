@@ -1,0 +1,116 @@
+"""Renders Jinja2 templates: whole texts, and the strings inside a value."""
+
+import re
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import Template, TemplateError, TemplateSyntaxError, nodes
+
+from fleettree.errors import BadInput, FleetError, Location, Problem, Problems
+from fleettree.formats.wording import did_you_mean
+from fleettree.templating.jinja.budget import fresh_budget, joined
+from fleettree.templating.jinja.sandbox import Sandbox
+from fleettree.templating.jinja.values import plain
+
+_SANDBOX = Sandbox()
+_MARKUP = re.compile(r"\{[{%#]")
+_UNKNOWN_NAME = re.compile(r"'(\w+)' is undefined")
+_RESULT = "lone_expression"
+
+
+@dataclass(frozen=True)
+class _Compiled:
+    template: Template
+    gives_value: bool
+
+
+def render(text: str, context: Mapping[str, Any], origin: Location) -> str:
+    """`origin.line` is the line on which the text starts, or None for a whole file."""
+    rendered: str = _evaluate(text, context, origin, keep_type=False)
+    return rendered
+
+
+def render_value(value: Any, context: Mapping[str, Any], origin: Location) -> Any:
+    """A copy in which each string and key is rendered. A lone {{ … }} keeps its type."""
+    problems = Problems()
+
+    def rendered(text: str, keep_type: bool) -> Any:
+        try:
+            return _evaluate(text, context, origin, keep_type)
+        except BadInput as error:
+            problems.found += error.problems
+            return text
+
+    def walk(part: Any) -> Any:
+        if isinstance(part, str):
+            return rendered(part, keep_type=True)
+        if isinstance(part, list):
+            return [walk(item) for item in part]
+        if not isinstance(part, dict):
+            return part
+        mapping = {rendered(key, keep_type=False): walk(item) for key, item in part.items()}
+        if len(mapping) < len(part):
+            templated = ", ".join(key for key in part if _MARKUP.search(key))
+            problems.add(f"two keys of one mapping render to the same text; see {templated}", origin)
+        return mapping
+
+    result = walk(value)
+    problems.raise_any()
+    return result
+
+
+def _evaluate(text: str, context: Mapping[str, Any], origin: Location, keep_type: bool) -> Any:
+    if not _MARKUP.search(text):
+        return text
+    try:
+        compiled = _compile(text, keep_type)
+        with fresh_budget():
+            scope = compiled.template.new_context(dict(context))
+            output = joined(compiled.template.root_render_func(scope))
+            return plain(scope.vars[_RESULT]) if compiled.gives_value else output
+    except BadInput as error:
+        place = _place(error, origin)
+        raise BadInput(*(replace(each, location=each.location or place) for each in error.problems)) from None
+    except (
+        Exception
+    ) as error:  # A template can cause any of Python's errors, and each is its author's to fix.
+        raise BadInput(Problem(_message(error, context), _place(error, origin))) from None
+
+
+@lru_cache(maxsize=8192)
+def _compile(text: str, keep_type: bool) -> _Compiled:
+    tree = _SANDBOX.metered(_SANDBOX.parse(text))
+    match tree.body:
+        case [nodes.Output(nodes=[lone])] if keep_type and not isinstance(lone, nodes.TemplateData):
+            tree.body = [nodes.Assign(nodes.Name(_RESULT, "store"), lone, lineno=lone.lineno)]
+            return _Compiled(_SANDBOX.from_string(tree), gives_value=True)
+    return _Compiled(_SANDBOX.from_string(tree), gives_value=False)
+
+
+def _place(error: Exception, origin: Location) -> Location:
+    line = error.lineno if isinstance(error, TemplateSyntaxError) else None
+    for frame, python_line in traceback.walk_tb(error.__traceback__):
+        if template := frame.f_globals.get("__jinja_template__"):
+            line = template.get_corresponding_lineno(python_line)
+    return origin if line is None else Location(origin.file, (origin.line or 1) + line - 1)
+
+
+def _message(error: Exception, context: Mapping[str, Any]) -> str:
+    if isinstance(error, RecursionError | SyntaxError | MemoryError):
+        return "template: nested too deeply, or calls itself without end"
+    if isinstance(error, TemplateError):
+        message = error.message or "cannot be rendered"
+        return f"template: {message.removesuffix('.')}{_suggestion(message, context)}"
+    if isinstance(error, KeyError):
+        return f"template: {error} is undefined"
+    return f"template: {error if isinstance(error, FleetError) else str(error)[:200]}"
+
+
+def _suggestion(message: str, context: Mapping[str, Any]) -> str:
+    found = _UNKNOWN_NAME.fullmatch(message)
+    if not found:
+        return ""
+    return did_you_mean(found[1], context) or f"; templates here see {', '.join(context) or 'no names'}"

@@ -1,0 +1,1 @@
+"""`delivery: pulumi-kubernetes`."""
