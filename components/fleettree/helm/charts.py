@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
@@ -20,10 +21,12 @@ from fleettree.formats.json_text import Json, to_json
 from fleettree.formats.yaml_reading import parse_values
 from fleettree.helm.output import objects_in_chart_output
 from fleettree.helm.program import run_helm
+from fleettree.helm.secret_files import secret_file
 from fleettree.objects.kinds import annotations_of
 from fleettree.rendering.files import chart_digest, chart_files
 
 HOOK = "helm.sh/hook"
+_DOCKER_HUB = ("docker.io", "registry-1.docker.io")
 # Without a cluster Helm assumes an old Kubernetes, which many charts refuse.
 _OFFLINE_KUBERNETES = "v1.34.0"
 _FIRST_TEMPLATE = re.compile(r"^# Source: [^/\n]+(/charts/[^/\n]+)*/templates/", re.MULTILINE)
@@ -88,28 +91,33 @@ def _download(release: Json, scratch: Path) -> Path:
         )
     flags = [f"--destination={scratch}", f"--version={release.get('version', '')}"]
     flags += ["--plain-http"] if release.get("plainHttp") else []
-    with tempfile.TemporaryFile("w") as logins:
+    with ExitStack() as files:
         variables = {}
         if login and chart.startswith("oci://"):
-            token = base64.b64encode(f"{login['username']}:{login['password']}".encode()).decode()
-            logins.write(to_json({"auths": {urlsplit(chart).netloc: {"auth": token}}}))
-            variables = {"HELM_REGISTRY_CONFIG": f"/dev/fd/{logins.fileno()}"}
+            logins = registry_logins(urlsplit(chart).netloc, login)
+            variables = {"HELM_REGISTRY_CONFIG": files.enter_context(secret_file(to_json(logins)))}
         elif login:
-            logins.write(to_json({"repositories": [{"name": "private", "url": repository} | login]}))
+            logins = {"repositories": [{"name": "private", "url": repository} | login]}
             variables = {
-                "HELM_REPOSITORY_CONFIG": f"/dev/fd/{logins.fileno()}",
+                "HELM_REPOSITORY_CONFIG": files.enter_context(secret_file(to_json(logins))),
                 "HELM_REPOSITORY_CACHE": str(scratch),
             }
-        logins.flush()
         if repository:
             alias = "private" if login else _known_repositories().get(repository.rstrip("/"))
             if alias:
-                run_helm(["repo", "update", "--", alias], variables=variables, hand=[logins.fileno()])
+                run_helm(["repo", "update", "--", alias], variables=variables)
                 chart = f"{alias}/{chart}"
             else:
                 flags.append(f"--repo={repository}")
-        run_helm(["pull", *flags, "--", chart], variables=variables, hand=[logins.fileno()])
+        run_helm(["pull", *flags, "--", chart], variables=variables)
     return next(scratch.glob("*.tgz"))
+
+
+def registry_logins(host: str, login: Json) -> Json:
+    """Builds a Docker config file, in which Docker Hub goes by the address of its first API."""
+    key = "https://index.docker.io/v1/" if host in _DOCKER_HUB else host
+    token = base64.b64encode(f"{login['username']}:{login['password']}".encode()).decode()
+    return {"auths": {key: {"auth": token}}}
 
 
 @cache

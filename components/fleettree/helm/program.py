@@ -1,17 +1,17 @@
-"""Runs the real `helm`. Values and credentials reach it through pipes and unlinked files, never arguments."""
+"""Runs the real `helm`. Values and credentials reach it through pipes, never arguments or files."""
 
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 
 from fleettree import programs
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_json
+from fleettree.helm.secret_files import secret_file
 
 POST_RENDERER = "fleettree-patches"
 EDITS_VARIABLE = "FLEETTREE_EDITS_FILE"
@@ -37,46 +37,39 @@ def run_helm(
     seconds: float = 300,
     waits: bool = False,
     variables: dict[str, str] | None = None,
-    hand: Sequence[int] = (),
 ) -> str:
-    """Its output. `edits` are for the post-renderer; `hand` has the descriptors that `variables` name."""
+    """Returns its output. `edits` are for the post-renderer."""
     environment = {
         key: value for key, value in programs.child_environment().items() if not key.startswith(_OVERRIDING)
     }
+    environment |= {"KUBECONFIG": os.devnull} | (variables or {})
+    command = [str(programs.find("helm")), *arguments]
     turn: AbstractContextManager[object] = _waiting if waits else _busy
-    with (
-        turn,
-        tempfile.TemporaryFile("w") as config,
-        tempfile.TemporaryFile("w") if edits else nullcontext() as file,
-    ):
-        config.write(to_json(kubeconfig or {"apiVersion": "v1", "kind": "Config"}))
-        config.flush()
-        environment |= {"KUBECONFIG": f"/dev/fd/{config.fileno()}"} | (variables or {})
-        command, handed = [str(programs.find("helm")), *arguments], [config.fileno(), *hand]
-        if file:
-            file.write(to_json(edits))
-            file.flush()
+    with turn, ExitStack() as files:
+        if kubeconfig:
+            environment["KUBECONFIG"] = files.enter_context(secret_file(to_json(kubeconfig)))
+            # With the context named, an unreadable kubeconfig is an error, not a reason to use the pod's.
+            environment["HELM_KUBECONTEXT"] = kubeconfig["current-context"]
+        if edits:
             command.insert(2, f"--post-renderer={POST_RENDERER}")
-            environment |= _post_renderer_variables(environment, file.fileno())
-            handed.append(file.fileno())
-        return _finished(command, environment, handed, stdin, seconds)
+            edits_file = files.enter_context(secret_file(to_json(edits)))
+            environment |= _post_renderer_variables(environment, edits_file)
+        return _finished(command, environment, stdin, seconds)
 
 
-def _post_renderer_variables(environment: dict[str, str], descriptor: int) -> dict[str, str]:
+def _post_renderer_variables(environment: dict[str, str], edits_file: str) -> dict[str, str]:
     ours = str(Path(__file__).with_name("plugins"))
     return {
         "HELM_PLUGINS": os.pathsep.join(filter(None, (ours, environment.get("HELM_PLUGINS")))),
         "FLEETTREE_PYTHON": sys.executable,
-        EDITS_VARIABLE: f"/dev/fd/{descriptor}",
+        EDITS_VARIABLE: edits_file,
     }
 
 
-def _finished(
-    command: list[str], environment: dict[str, str], handed: list[int], stdin: str, seconds: float
-) -> str:
+def _finished(command: list[str], environment: dict[str, str], stdin: str, seconds: float) -> str:
     pipe = subprocess.PIPE
     with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", env=environment, pass_fds=handed
+        command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", env=environment
     ) as process:
         _running.add(process)
         try:
