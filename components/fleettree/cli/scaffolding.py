@@ -44,29 +44,38 @@ def schema() -> None:
 
 
 def lock(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[CHART]...", help="With --update: only these charts, repositories or URLs."),
+    ] = None,
     update: Annotated[
-        bool, typer.Option("--update", help="Pin each chart anew, to the newest that its version allows.")
+        bool, typer.Option("--update", help="Pin anew, to the newest that each version or ref allows.")
     ] = False,
     format: FormatOption = Format.TEXT,
 ) -> None:
-    """Pin the remote charts of all environments in fleettree.lock, and cache them."""
-    from fleettree.documents.lock import LOCK_FILE, read_lock, write_lock
+    """Pin the remote charts, repositories and downloads of all environments, and cache them."""
+    from fleettree.documents.lock import read_lock, write_lock
     from fleettree.reports import locking
-    from fleettree.reports.outline import Node
     from fleettree.reports.printing import show_json, show_outline
     from fleettree.runner.project import Project
+    from fleettree.sources.resolving import recording_pins
 
+    if names and not update:
+        raise typer.BadParameter("a name goes with --update")
     root = project_root()
-    names = sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
-    old, releases = read_lock(root), [leaf for name in names for leaf in _remote(Project(root, name))]
-    new = locking.pinned(root, releases, old, update=update)
+    environments = sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
+    old = read_lock(root)
+    kept = old.without(locking.to_renew(update, names or []))
+    with recording_pins(kept) as new:
+        releases = [leaf for name in environments for leaf in _remote(Project(root, name))]
+    new.charts.update(locking.pin_charts(root, releases, kept))
+    locking.check_named(new, names or [])
     write_lock(root, new)
     changes = locking.lock_changes(old, new)
     if format is Format.JSON:
         show_json(changes)
     else:
-        lines = [Node("", each["chart"], f"{each['change']}: {each['version']}") for each in changes]
-        show_outline(Node("", LOCK_FILE, "" if lines else "no remote charts", lines), format)
+        show_outline(locking.changes_outline(changes), format)
 
 
 def _remote(project: "Project") -> list["Leaf"]:

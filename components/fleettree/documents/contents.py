@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from fleettree.documents.remotes import Remote
 from fleettree.formats.fields import Duration, Model
 from fleettree.formats.json_text import Json
 from fleettree.objects.selectors import LabelSelector, ObjectSelector
@@ -32,10 +33,11 @@ class ForClusters(Model):
 class Kustomize(Model):
     files: dict[str, str] = Field({}, description="A folder's files by name; `path` is then inside it.")
     components: list[str] = Field([], description="Folders, relative to `path`.")
+    edits: Json = Field({}, description="Fields to lay on the folder's own kustomization.")
     values: dict[str, str] | None = Field(None, description="Makes the output a Go template over these.")
 
 
-class Manifest(ForClusters):
+class Manifest(Remote, ForClusters):
     path: str | None = Field(None, description="A file, folder or glob. *.j2 is rendered.")
     content: str | None = Field(None, description="YAML text, in place of a path.")
     objects: list[Json] | None = Field(None, description="Literal objects, in place of a path.")
@@ -51,8 +53,15 @@ class Manifest(ForClusters):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if [self.path, self.content, self.objects].count(None) != 2:
-            raise ValueError("give exactly one of path, content and objects")
+        path = "." if self.is_elsewhere else self.path
+        if [path, self.content, self.objects].count(None) != 2:
+            raise ValueError("give exactly one of path, content and objects; git and url go with path")
+        if self.is_elsewhere and self.kustomize and self.kustomize.files:
+            raise ValueError("`kustomize.files` cannot go with git or url")
+        return self
+
+    @model_validator(mode="after")
+    def _options_fit(self) -> Self:
         if self.kustomize and self.format != "kustomize":
             raise ValueError("`kustomize` needs format: kustomize")
         if self.force_namespace and not self.namespace:
@@ -62,7 +71,7 @@ class Manifest(ForClusters):
         return self
 
 
-class ValuesFile(Model):
+class ValuesFile(Remote):
     path: str
     optional: bool = False
 
@@ -87,7 +96,7 @@ class Credentials(Model):
     password: str
 
 
-class Release(ForClusters):
+class Release(Remote, ForClusters):
     name: str
     namespace: str = "default"
     chart: str = Field(description="A local chart, oci://…, or a name in `repository`.")
@@ -110,6 +119,12 @@ class Release(ForClusters):
     hooks: bool = Field(True, description="Run the chart's hooks.")
     target: Target | None = None
     via: Literal["helm", "flux"] = "helm"
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.is_elsewhere and (self.repository or "://" in self.chart):
+            raise ValueError("with git or url, `chart` is a folder inside it, and there is no `repository`")
+        return self
 
 
 class Contents(Model):

@@ -83,7 +83,8 @@ class FleetSpec(Model):
     allow_empty: bool = Field(False, description="Lets one `up` retire every cluster.")
     sources: dict[str, str] = Field(
         {},
-        description="For other tools' files: the folder or chart repository that a Flux source stands for.",
+        description="The folder that stands for a repository's URL, or for URL#ref. By a Flux source's name, "
+        "its folder or chart repository.",
     )
 
     @model_validator(mode="after")

@@ -23,7 +23,7 @@ from fleettree.helm.output import objects_in_chart_output
 from fleettree.helm.program import run_helm
 from fleettree.helm.secret_files import secret_file
 from fleettree.objects.kinds import annotations_of
-from fleettree.rendering.files import chart_digest, chart_files
+from fleettree.sources.chart_folders import chart_digest, chart_files, own_folder
 
 HOOK = "helm.sh/hook"
 _DOCKER_HUB = ("docker.io", "registry-1.docker.io")
@@ -50,7 +50,7 @@ class Rendered:
 def locate(root: Path, release: Json) -> tuple[Path, str]:
     """The chart on this machine, and its digest. A pinned chart that is cached needs no network."""
     if not is_remote(release):
-        return root / release["chart"], release["pin"]["digest"]
+        return own_folder(root, release), release["pin"]["digest"]
     pinned = release.get("pin")
     if pinned and _cached(pinned["digest"]).exists():
         return _cached(pinned["digest"]), pinned["digest"]

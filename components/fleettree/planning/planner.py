@@ -20,6 +20,7 @@ from fleettree.planning.plan import ClusterPlan, Part, Plan
 from fleettree.planning.providers import plan_providers
 from fleettree.rendering.files import Files
 from fleettree.rendering.scope import Facts, Scope
+from fleettree.sources.resolving import Sources
 
 OFFLINE = Facts()
 
@@ -31,7 +32,7 @@ def make_plan(
     problems: Problems | None = None,
 ) -> Plan:
     """Plans every cluster, or `only` those. Raises BadInput with all that is wrong, `problems` included."""
-    problems, files = problems or Problems(), Files(environment.root)
+    problems, files = problems or Problems(), Files(Sources(environment.root, environment.fleet.spec.sources))
     check_inventory(environment, problems)
     _check_ignored_fields(environment, problems)
     warnings = selection.unknown_cluster_names(environment, problems)
@@ -53,6 +54,7 @@ def make_plan(
             if profile.spec.rollout
         },
         warnings=(*environment.warnings, *warnings),
+        unpinned=tuple(files.sources.unpinned),
         revealed=facts.secret is not None,
     )
     check_reachable(plan, problems)

@@ -1,44 +1,50 @@
-"""Builds a kustomization that has more to it than a folder: inline files, components or values."""
+"""Builds the kustomization of one entry of `manifests`, with its inline files, components and values."""
 
-import os
 import tempfile
 from pathlib import Path
 
 from fleettree.documents.contents import Kustomize
-from fleettree.errors import BadInput, bad_input
+from fleettree.errors import BadInput, Problem, bad_input
 from fleettree.formats.json_text import to_json
 from fleettree.rendering.files import Files
 from fleettree.rendering.go_context import render_go_now
 from fleettree.rendering.scope import Scope
+from fleettree.rendering.sops import masked_or_revealed
+from fleettree.sources.kustomize import Built, build
+from fleettree.sources.trees import Tree
 from fleettree.templating.go import templates as go_templates
 
 
 def built(path: str, options: Kustomize | None, scope: Scope, files: Files) -> str:
-    if options is None:
-        return files.kustomized(path)
-    key = ("kustomize", path, to_json([options.files, options.components]))
-    text = files.once(key, lambda: _build(path, options, files))
+    options = options or Kustomize()
+    key = ("kustomize", path, to_json([options.files, options.components, options.edits]))
+    result = files.once(key, lambda: _build(path, options, files))
+    text = result.text
+    if result.secrets:
+        text = masked_or_revealed(
+            lambda: result.text, lambda: files.once((key, "open"), result.revealed), scope
+        )
     if options.values is None:
         return text
     values = {name: render_go_now(value, scope) for name, value in options.values.items()}
     return go_templates.render(text, values)
 
 
-def _build(path: str, options: Kustomize, files: Files) -> str:
+def _build(path: str, options: Kustomize, files: Files) -> Built:
+    if not options.files:
+        return build(files.sources, files.tree, path, options.edits, options.components)
     with tempfile.TemporaryDirectory() as scratch:
-        tree, wrapper = Path(scratch, "files").resolve(), Path(scratch, "wrapper").resolve()
+        folder = Path(scratch).resolve()
         for name, content in options.files.items():
-            _write(tree, name, content)
-        folder = (tree if options.files else files.root.resolve()) / path
-        wrapping = {
-            "resources": [os.path.relpath(folder, wrapper)],
-            "components": [os.path.relpath(folder / each, wrapper) for each in options.components],
-        }
-        _write(wrapper, "kustomization.yaml", to_json(wrapping))
+            _write(folder, name, content)
         try:
-            return files.kustomized(str(wrapper))
+            result = build(files.sources, Tree(folder), path, options.edits, options.components)
         except BadInput as error:
-            raise bad_input(error.problems[0].message.replace(f"{tree}/", "")) from None
+            # These files have no place of their own, so the entry that holds them is named.
+            raise BadInput(*(Problem(str(each)) for each in error.problems)) from None
+    if any(each.file.is_relative_to(folder) for each in result.secrets.values()):
+        raise bad_input("`kustomize.files` cannot be SOPS-encrypted. Keep the kustomization in a folder")
+    return result
 
 
 def _write(folder: Path, name: str, content: str) -> None:

@@ -6,25 +6,25 @@ from pathlib import PurePath
 
 from fleettree.documents.contents import Format, Manifest
 from fleettree.documents.specs import Profile
-from fleettree.errors import BadInput, Location, Problems, bad_input
+from fleettree.errors import Location, Problems, bad_input
 from fleettree.formats.json_text import Json, to_json
 from fleettree.formats.paths import DOCUMENT_SUFFIXES
 from fleettree.formats.yaml_reading import parse
 from fleettree.objects.kinds import Ref, annotations_of, labels_of, with_metadata
 from fleettree.objects.reading import objects_in
 from fleettree.ownership.marks import ON_IMMUTABLE, ON_REMOVAL, is_mark
-from fleettree.rendering import sops
 from fleettree.rendering.files import Files
 from fleettree.rendering.go_context import render_go_now
 from fleettree.rendering.kustomizations import built
 from fleettree.rendering.scope import Scope
+from fleettree.rendering.sops import decrypt
+from fleettree.sources import kustomization_file, sops
 from fleettree.templating.clusterctl.substitution import substitute
 from fleettree.templating.jinja import templates as jinja
 
 Located = tuple[Json, Location | None]
 
 _CLUSTERCTL_FILE = re.compile(r"((?!gotk-).*-components|cluster-template.*|clusterclass-.*)\.ya?ml")
-_KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _SET_BY_SERVER = dict.fromkeys(
     ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink")
 )
@@ -33,16 +33,17 @@ _UNFIT_NAME = re.compile(r"^\.{0,2}$|[/%]|^.{254}", re.DOTALL)
 
 
 def objects_of(entry: Manifest, origin: Location | None, scope: Scope, files: Files) -> list[Located]:
-    problems = Problems()
+    problems, files = Problems(), files.of(entry)
     namespace = scope.render(entry.namespace, origin) if entry.namespace else None
     objects: list[Located] = []
     for file, format in _sources(entry, origin, scope, files):
         with problems.collect(origin):
             text = _text(entry, file, format, origin, scope, files)
             default = namespace or (_clusterctl_namespace(scope) if format == "clusterctl" else None)
-            found = _parsed(text, file or str(origin or "content"), default, files)
+            shown = file and files.shown(file)
+            found = _parsed(text, shown or str(origin or "content"), default, files)
             if not found and not entry.allow_empty:
-                raise bad_input(f"{file or 'this'} holds no object. If that is meant, set allowEmpty: true")
+                raise bad_input(f"{shown or 'this'} holds no object. If that is meant, set allowEmpty: true")
             objects += found if file else [(manifest, origin) for manifest, _ in found]
     problems.raise_any()
     if entry.force_namespace or entry.annotations:
@@ -59,22 +60,25 @@ def _adjusted(manifest: Json, entry: Manifest, namespace: str | None) -> Json:
 def _sources(
     entry: Manifest, origin: Location | None, scope: Scope, files: Files
 ) -> Iterator[tuple[str | None, Format]]:
-    if entry.path is None:
+    if entry.path is None and not entry.is_elsewhere:
         yield None, entry.format or "literal"
         return
-    path = str(scope.render(entry.path, origin))
-    is_kustomization = any(files.exists(f"{path}/{name}") for name in _KUSTOMIZATIONS)
+    path = _path(entry, origin, scope, files)
+    is_kustomization = any(files.exists(f"{path}/{name}") for name in kustomization_file.NAMES)
     if entry.format == "kustomize" or (entry.format is None and is_kustomization):
         yield path, "kustomize"
         return
-    try:
-        matched = files.matching(path, (*DOCUMENT_SUFFIXES, ".j2"))
-    except BadInput:
-        if not entry.allow_empty:
-            raise
-        return
-    for file in matched:
+    for file in files.matching(path, (*DOCUMENT_SUFFIXES, ".j2"), allow_none=entry.allow_empty):
         yield file, entry.format or _format_by_name(PurePath(file).name, scope)
+
+
+def _path(entry: Manifest, origin: Location | None, scope: Scope, files: Files) -> str:
+    only_file = files.sources.only_file(entry.url) if entry.url else None
+    if entry.path is None:
+        return only_file or "."
+    if only_file:
+        raise bad_input(f"{entry.url} is not a tar or zip archive, so there is no `path` inside it")
+    return str(scope.render(entry.path, origin))
 
 
 def _format_by_name(name: str, scope: Scope) -> Format:
@@ -95,13 +99,13 @@ def _text(
     elif file is not None:
         text = files.text(file)
         if format == "literal" and sops.is_encrypted(text):
-            return sops.decrypt(file, files, scope, manifests=True)
+            return decrypt(file, files, scope, manifests=True)
     elif entry.objects is not None:
         objects = scope.render(entry.objects, origin) if format == "jinja" else entry.objects
         text, format = "\n---\n".join(map(to_json, objects)), "literal" if format == "jinja" else format
     else:
         text = entry.content or ""
-    start = Location(file) if file else origin or Location("content")
+    start = Location(files.shown(file)) if file else origin or Location("content")
     sops.refuse_encrypted(text, start.file)
     if format == "go":
         return render_go_now(text, scope)

@@ -3,16 +3,17 @@
 import re
 
 from fleettree.documents.contents import Release, ValuesFile, ValuesText
-from fleettree.documents.lock import is_remote, lock_key, read_lock
+from fleettree.documents.lock import is_remote, lock_key
 from fleettree.errors import Location, Problems, bad_input
 from fleettree.formats.json_text import Json
 from fleettree.formats.yaml_reading import merge_values, parse_values
 from fleettree.objects.masking import blanked
-from fleettree.rendering import sops
 from fleettree.rendering.files import Files
 from fleettree.rendering.go_context import render_go
 from fleettree.rendering.hiding import watched
 from fleettree.rendering.scope import Scope
+from fleettree.rendering.sops import decrypt
+from fleettree.sources import sops
 from fleettree.templating.jinja import templates as jinja
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -31,7 +32,7 @@ def release_of(
     with problems.collect(origin):
         release |= _go_fields(entry, scope) if entry.format == "go" else _jinja_fields(entry, origin, scope)
         check_names(release)
-        release |= _pinned(release, files)
+        release |= _pinned(entry, release, files)
     values: Json = {}
     for each in entry.values_files:
         with problems.collect(origin):
@@ -91,34 +92,48 @@ def check_names(release: Json) -> None:
         raise bad_input("chart is empty")
 
 
-def _pinned(release: Json, files: Files) -> Json:
-    chart = release["chart"]
+def _pinned(entry: Release, release: Json, project: Files) -> Json:
     if is_remote(release):
-        pin = files.once("lock", lambda: read_lock(files.root)).charts.get(lock_key(release))
+        if entry.is_elsewhere:
+            raise bad_input("with git or url, `chart` is a folder inside it")
+        pin = project.sources.pins.locked.charts.get(lock_key(release))
         return {"pin": pin.model_dump()} if pin else {}
+    chart, files = release["chart"], project.of(entry)
     if not files.exists(chart if chart.endswith(".tgz") else f"{chart}/Chart.yaml"):
         raise bad_input(
-            f"there is no chart at {chart}. "
+            f"there is no chart at {files.shown(chart)}. "
             "For a chart in a repository, give `repository` (its URL) and `version`"
         )
     if "version" in release:
-        raise bad_input(f"{chart} is a local chart, so `version` would have no effect")
-    return {"pin": {"digest": files.chart_digest(chart)}}
+        raise bad_input(f"{files.shown(chart)} is a local chart, so `version` would have no effect")
+    return _whereabouts(entry, chart, files)
 
 
-def _values_file(entry: str | ValuesFile, origin: Location | None, scope: Scope, files: Files) -> Json:
+def _whereabouts(entry: Release, chart: str, files: Files) -> Json:
+    """What the plugin needs to find the same folder. One that `sources` gives is a local chart."""
+    sources, digest = files.sources, {"digest": files.chart_digest(chart)}
+    if entry.git and files.tree.fetched:
+        commit = sources.commit_of(entry.git.url, entry.git.ref)
+        return {"git": entry.git.model_dump(), "pin": digest | {"commit": commit}}
+    if entry.url and files.tree.fetched:
+        return {"url": entry.url, "pin": digest | {"archive": sources.digest_of(entry.url)}}
+    return {"chart": files.shown(chart), "pin": digest}
+
+
+def _values_file(entry: str | ValuesFile, origin: Location | None, scope: Scope, project: Files) -> Json:
     given = ValuesFile(path=entry) if isinstance(entry, str) else entry
-    file = str(scope.render(given.path, origin))
+    file, files = str(scope.render(given.path, origin)), project.of(given)
+    shown = files.shown(file)
     if not files.exists(file):
         if given.optional:
             return {}
         raise bad_input(
-            f"there is no values file {file}. If that is meant, write {{path: …, optional: true}}"
+            f"there is no values file {shown}. If that is meant, write {{path: …, optional: true}}"
         )
     text = files.text(file)
     if file.endswith(".j2"):
-        sops.refuse_encrypted(text, file)
-        text = jinja.render(text, scope.context, Location(file))
+        sops.refuse_encrypted(text, shown)
+        text = jinja.render(text, scope.context, Location(shown))
     elif sops.is_encrypted(text):
-        text = sops.decrypt(file, files, scope, manifests=False)
-    return files.once(("values", file, text), lambda: parse_values(text, file))
+        text = decrypt(file, files, scope, manifests=False)
+    return files.once(("values", file, text), lambda: parse_values(text, shown))

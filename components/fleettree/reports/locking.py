@@ -1,18 +1,19 @@
-"""Pins the remote charts that plans use, and fills the cache with them."""
+"""Works out the lock: pins the remote charts that plans use, and says what changed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 from fleettree.documents.contents import Contents
 from fleettree.documents.environment import Environment
-from fleettree.documents.lock import Lock, Pin, is_remote, lock_key
+from fleettree.documents.lock import LOCK_FILE, Lock, Pin, is_remote, lock_key
 from fleettree.documents.specs import Cluster, Profile, Provider
-from fleettree.errors import Problems
+from fleettree.errors import FleetError, Problems, some
 from fleettree.formats.json_text import Json
 from fleettree.helm import charts
 from fleettree.planning.plan import Leaf, Plan
+from fleettree.reports.outline import Node
 
 C = TypeVar("C", bound=Contents)
 D = TypeVar("D", Cluster, Profile, Provider)
@@ -45,15 +46,36 @@ def needs_secrets(release: Leaf) -> bool:
     return "(secret:" in str(release.body.get("credentials"))
 
 
-def pinned(root: Path, releases: Iterable[Leaf], old: Lock, *, update: bool) -> Lock:
+def to_renew(update: bool, names: Sequence[str]) -> Callable[[str], bool]:
+    """Says which of the lock's keys `--update` lets go of."""
+    return lambda key: update and (not names or any(_is_named(key, name) for name in names))
+
+
+def _is_named(key: str, name: str) -> bool:
+    """A pin goes by its whole key, its address, or the chart's or repository's name at the end of that."""
+    address = key.partition(" ")[0].rstrip("/")
+    last = address.rpartition("/")[2]
+    return name in (key, address, last, last.removesuffix(".git"))
+
+
+def check_named(lock: Lock, names: Sequence[str]) -> None:
+    for name in names:
+        if not any(_is_named(key, name) for key in lock.names):
+            known = sorted({key.partition(" ")[0].rpartition("/")[2] for key in lock.names})
+            raise FleetError(
+                f"nothing that is pinned is called {name}. There are: {some(known, 20) or 'none'}"
+            )
+
+
+def pin_charts(root: Path, releases: Iterable[Leaf], kept: Lock) -> dict[str, Pin]:
     """All of them, or an error that names each that cannot be fetched."""
-    problems, cluster_uids = Problems(), dict[str, Pin]()
+    problems, pins = Problems(), dict[str, Pin]()
     with_logins_last = sorted(releases, key=lambda leaf: "credentials" in leaf.body)
     for key, leaf in {lock_key(leaf.body): leaf for leaf in with_logins_last}.items():
         with problems.collect(leaf.origin):
-            cluster_uids[key] = _pin(root, leaf.body, None if update else old.charts.get(key))
+            pins[key] = _pin(root, leaf.body, kept.charts.get(key))
     problems.raise_any()
-    return Lock(charts=cluster_uids)
+    return pins
 
 
 def _pin(root: Path, release: Json, kept: Pin | None) -> Pin:
@@ -64,14 +86,28 @@ def _pin(root: Path, release: Json, kept: Pin | None) -> Pin:
 
 
 def lock_changes(old: Lock, new: Lock) -> list[Json]:
-    def change(key: str) -> str:
-        if key not in new.charts:
-            return "dropped"
-        if key not in old.charts:
-            return "pinned"
-        return "unchanged" if old.charts[key] == new.charts[key] else "updated"
+    changes = []
+    for section, label in (("charts", "chart"), ("git", "git"), ("downloads", "url")):
+        before, after = getattr(old, section), getattr(new, section)
+        for key, pin in sorted((before | after).items()):
+            changes.append(
+                {label: key, "change": _change(before.get(key), after.get(key))} | pin.model_dump()
+            )
+    return changes
 
-    cluster_uids = old.charts | new.charts
-    return [
-        {"chart": key, "change": change(key)} | cluster_uids[key].model_dump() for key in sorted(cluster_uids)
-    ]
+
+def _change(before: object, after: object) -> str:
+    if after is None:
+        return "dropped"
+    if before is None:
+        return "pinned"
+    return "unchanged" if before == after else "updated"
+
+
+def changes_outline(changes: list[Json]) -> Node:
+    lines = []
+    for each in changes:
+        name = each.get("chart") or each.get("git") or each["url"]
+        pinned_to = each.get("version") or each.get("commit") or each["digest"]
+        lines.append(Node("", name, f"{each['change']}: {pinned_to}"))
+    return Node("", LOCK_FILE, "" if lines else "no remote charts, repositories or downloads", lines)

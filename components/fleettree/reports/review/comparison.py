@@ -40,6 +40,8 @@ def _blind_spots(base: Base, plan: Plan) -> Iterator[Problem]:
     for name, cluster in plan.environment.clusters.items():
         if cluster.spec.paused:
             yield Problem("It is paused, so no change reaches it", None, name)
+    for name in plan.unpinned:
+        yield Problem(f"{name} is not pinned, so it can change unseen. Run: fleettree lock")
     for _, leaf in plan.leaves():
         if leaf.id.is_release and is_remote(leaf.body) and "pin" not in leaf.body:
             yield Problem(

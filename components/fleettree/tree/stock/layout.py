@@ -12,6 +12,7 @@ from fleettree.formats.json_text import Json
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.planning.plan import Leaf, Part, Plan
 from fleettree.rendering.files import Files
+from fleettree.sources.resolving import Sources
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node, marker_key, owner_key
 from fleettree.stack.state import State
@@ -57,7 +58,7 @@ def check(run_inputs: "RunInputs", plan: Plan, going: Sequence[Removal], problem
             f"{some(late)} should stay, but would be deleted: {_UNDER} the state must know that beforehand. "
             "Run `up` once with the new setting and without the removal"
         )
-    _check_frozen_charts(Files(environment.root), state, run_inputs.frozen, problems)
+    _check_frozen_charts(Files(Sources(environment.root)), state, run_inputs.frozen, problems)
 
 
 def _unsupported(part: Part, leaf: Leaf) -> Iterator[str]:
@@ -69,6 +70,7 @@ def _unsupported(part: Part, leaf: Leaf) -> Iterator[str]:
         "patching a release": "patches" in release,
         "plainHttp": release.get("plainHttp"),
         "a locked chart": "pin" in release and is_remote(release),
+        "a chart from Git or a URL": {"git", "url"} & release.keys(),
         "cluster.live before the cluster exists": part.awaits_cluster,
         "a top-level field named id or urn": {"id", "urn"} & leaf.body.keys(),
     }
