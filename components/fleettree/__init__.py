@@ -1,5 +1,6 @@
 """Manifests and Helm releases on a fleet of Kubernetes clusters, removed exactly."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -7,6 +8,9 @@ if TYPE_CHECKING:
     from fleettree.tree.components import Cluster, Fleet, Profile, Provider
 
 __all__ = ["Cluster", "Fleet", "Profile", "Provider"]
+
+if sys.platform == "win32":
+    sys.exit("error: fleettree runs on Linux and macOS. On Windows, run it in WSL (`wsl --install`).")
 
 
 def __getattr__(name: str) -> Any:

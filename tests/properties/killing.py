@@ -1,12 +1,12 @@
-"""Kills a run that this process started, while it writes to the API servers. Needs Linux's /proc."""
+"""Kills a run that this process started, while it writes to the API servers."""
 
 import json
 import os
 import signal
+import subprocess
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from support.planes import WRITES
 
@@ -42,7 +42,9 @@ def kill_when_due(run, aim, audit_logs):
     engines = [pid for pid, words in members.items() if _is_engine(words)]
     plugins = [pid for pid, words in members.items() if _is_plugin(words)]
     victims = {"everything": list(members), "engine": engines, "plugin": plugins}[aim.victim]
-    fast_path = any(b"PULUMI_SKIP_CHECKPOINTS=1" in _words(pid, "environ") for pid in engines)
+    fast_path = any(
+        b"PULUMI_SKIP_CHECKPOINTS=1" in _ps("eww", "-o", "args=", "-p", str(pid)).split() for pid in engines
+    )
     return Hit(aim.victim, fast_path) if run.poll() is None and _kill(victims) else None
 
 
@@ -77,17 +79,16 @@ def _is_plugin(words):
 def _members(run):
     """The command lines of the run and its descendants, by pid. Orphans stay in its session."""
     members = {}
-    for pid in (int(each.name) for each in Path("/proc").iterdir() if each.name.isdecimal()):
-        with suppress(ProcessLookupError):
-            if os.getsid(pid) == run.pid and len(words := _words(pid, "cmdline")) > 1:
-                members[pid] = words
+    for pid, *words in map(bytes.split, _ps("-A", "-ww", "-o", "pid=", "-o", "args=").splitlines()):
+        with suppress(ProcessLookupError, PermissionError):
+            # A zombie has no arguments, or only the word <defunct>.
+            if os.getsid(int(pid)) == run.pid and len(words) > 1 and words[-1] != b"<defunct>":
+                members[int(pid)] = words
     return members
 
 
-def _words(pid, file):
-    with suppress(OSError):
-        return Path(f"/proc/{pid}/{file}").read_bytes().split(b"\0")
-    return []
+def _ps(*arguments):
+    return subprocess.run(["ps", *arguments], capture_output=True).stdout
 
 
 def _kill(pids):

@@ -6,7 +6,6 @@ import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import trustme
 import urllib3
 
 
@@ -65,8 +64,8 @@ class Proxy(ThreadingHTTPServer):
         self.upstream, self.token = cluster["server"], sandbox.token(name)
         self.pool = urllib3.PoolManager(ssl_context=trust, maxsize=32)
         self.interfere = lambda request, forward: None
-        self._authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self._authority.issue_cert("127.0.0.1").configure_cert(tls)
+        self._authority, tls = sandbox.control_plane(name).authority, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(self._authority.server_certificate, self._authority.server_key)
         self.socket = tls.wrap_socket(self.socket, server_side=True)
 
     def __enter__(self):
@@ -82,7 +81,7 @@ class Proxy(ThreadingHTTPServer):
 
     def connection(self, fleet, user=None):
         """Writes a kubeconfig into the project, and returns a Cluster's connection."""
-        authority = base64.b64encode(self._authority.cert_pem.bytes()).decode()
+        authority = base64.b64encode(self._authority.certificate.read_bytes()).decode()
         cluster = {"server": f"https://127.0.0.1:{self.server_port}", "certificate-authority-data": authority}
         config = {
             "apiVersion": "v1",

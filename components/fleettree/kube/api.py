@@ -1,5 +1,6 @@
 """One cluster's objects. Every write names the version of the object that it was decided on."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from fleettree.errors import FleetError
@@ -20,9 +21,9 @@ _ONLY_IF_ABSENT = "1"
 
 
 class Api:
-    def __init__(self, name: str, kubeconfig: Json) -> None:
+    def __init__(self, name: str, kubeconfig: Json, read_again: Callable[[], Json] | None = None) -> None:
         self.name = name
-        self.transport = Transport(name, kubeconfig)
+        self.transport = Transport(name, kubeconfig, read_again)
         self.discovery = Discovery(self.transport)
         self.uid = self._identity()
 

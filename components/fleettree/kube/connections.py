@@ -5,6 +5,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,7 +36,8 @@ class Connections:
         with self._connecting[cluster]:
             if again or cluster not in self._outcomes:
                 try:
-                    self._outcomes[cluster] = Api(describe_cluster(cluster), self.kubeconfig_of(cluster))
+                    read = partial(self.kubeconfig_of, cluster)
+                    self._outcomes[cluster] = Api(describe_cluster(cluster), read(), read)
                 except FleetError as error:
                     self._outcomes[cluster] = error
             api = self._outcomes[cluster]

@@ -1,30 +1,24 @@
-"""Turns a one-context kubeconfig into a connection pool and headers."""
+"""Turns a one-context kubeconfig into a connection pool and headers, as client-go does."""
 
 import base64
-import json
 import math
 import ssl
-import subprocess
 import tempfile
-import threading
 from dataclasses import dataclass
-from datetime import datetime
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+from pathlib import Path
+from urllib.parse import quote
 
 import urllib3
-from kubernetes.client.configuration import Configuration
-from kubernetes.config.config_exception import ConfigException
-from kubernetes.config.kube_config import KubeConfigLoader
 
-from fleettree import programs
 from fleettree.formats.json_text import Json
+from fleettree.kube import oidc
 from fleettree.kube.errors import Unreachable
+from fleettree.kube.exec_plugins import run_plugin
+from fleettree.kube.kubeconfig import cluster_of, user_of, with_user
+from fleettree.kube.proxies import pool_through, proxy_from_environment
 
-_EXEC_SECONDS = 60
 _CONNECTIONS = 6
-# The library shares its temporary key files between loaders.
-_loading = threading.Lock()
+_CREDENTIALS = {"token", "tokenFile", "username", "client-certificate", "client-certificate-data"}
 
 
 @dataclass(frozen=True)
@@ -33,109 +27,104 @@ class Session:
     pool: urllib3.PoolManager
     headers: urllib3.HTTPHeaderDict
     expires: float
+    kubeconfig: Json  # for Helm
 
 
 def open_session(kubeconfig: Json) -> Session:
-    cluster, user = kubeconfig["clusters"][0]["cluster"], kubeconfig["users"][0]["user"]
-    expires = math.inf
-    if "exec" in user:
-        # The library's own runner has no time limit, passes on the stack's passphrase, and goes on
-        # without credentials when the plugin fails.
-        issued, expires = _run_plugin(user["exec"], cluster)
-        user = {key: value for key, value in user.items() if key != "exec"} | issued
-    configuration = Configuration()
     try:
-        with _loading, tempfile.TemporaryDirectory() as scratch:
-            resolved = kubeconfig | {"users": [{"name": "fleet", "user": user}]}
-            KubeConfigLoader(resolved, temp_file_path=scratch).load_and_set(configuration)
-            tls = _tls(configuration)
-    except (ConfigException, OSError, ValueError) as error:
-        raise Unreachable(f"its credentials cannot be loaded: {error}") from None
-    token = configuration.api_key.get("BearerToken", "").strip()
-    if "auth-provider" in user and not token:
-        raise Unreachable("its auth-provider gave no token. Use an exec credential plugin")
-    headers = urllib3.HTTPHeaderDict(
-        {"User-Agent": "fleettree"} | ({"Authorization": token} if token else {})
-    )
-    for header, field in (("Impersonate-User", "as"), ("Impersonate-Uid", "as-uid")):
-        if field in user:
-            headers[header] = user[field]
-    for group in user.get("as-groups", ()):
-        headers.add("Impersonate-Group", group)
-    return Session(configuration.host, _pool(cluster, tls), headers, expires)
+        return _open(kubeconfig)
+    except (OSError, ValueError) as error:
+        raise Unreachable(f"its kubeconfig cannot be used: {error}") from None
+    except (TypeError, KeyError, AttributeError):
+        raise Unreachable("its kubeconfig has a field that is missing or of the wrong type") from None
 
 
-def _tls(configuration: Configuration) -> ssl.SSLContext:
-    context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
-    context.verify_flags &= (
-        ~ssl.VERIFY_X509_STRICT
-    )  # many clusters' authorities fail it, and kubectl does not ask
-    if not configuration.verify_ssl:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
-    if configuration.cert_file:
-        context.load_cert_chain(configuration.cert_file, configuration.key_file)
-    return context
-
-
-def _pool(cluster: Json, tls: ssl.SSLContext) -> urllib3.PoolManager:
-    server = urlsplit(cluster["server"])
+def _open(kubeconfig: Json) -> Session:
+    cluster, user = cluster_of(kubeconfig), user_of(kubeconfig)
+    if "auth-provider" in user:
+        # Given the provider, Helm might renew the token, and would have nowhere to save the new one.
+        user = {key: user[key] for key in user if key != "auth-provider"} | {"token": oidc.id_token(user)}
+    server, expires, issued = _server(cluster), math.inf, user
+    headers = _impersonation(user) | {"User-Agent": "fleettree"}
     options: Json = {"maxsize": _CONNECTIONS, "block": True, "retries": False}
-    if server.scheme == "https":
+    if server.startswith("https://"):  # Credentials never travel in the clear.
+        if "exec" in user and not _CREDENTIALS & user.keys():
+            issued, expires = run_plugin(user["exec"], _with_authority_inline(cluster))
+        headers |= _authorization(issued)
+        tls = _tls(cluster, issued)
         options |= {
             "ssl_context": tls,
             "cert_reqs": tls.verify_mode,
             "server_hostname": cluster.get("tls-server-name"),
         }
-    host = server.hostname or ""
-    direct = host in ("localhost", "::1") or host.startswith("127.") or proxy_bypass(host)
-    proxy = cluster.get("proxy-url") or (None if direct else getproxies().get(server.scheme))
-    if not proxy:
-        return urllib3.PoolManager(**options)
-    source = urllib3.util.parse_url(proxy)
-    if source.scheme not in ("http", "https"):
-        raise Unreachable(f"its proxy speaks {source.scheme}, and only http and https proxies are supported")
-    return urllib3.ProxyManager(
-        proxy, proxy_headers=urllib3.make_headers(proxy_basic_auth=source.auth), **options
-    )
+    proxy = cluster.get("proxy-url") or proxy_from_environment(server)
+    pool = pool_through(proxy, options) if proxy else urllib3.PoolManager(**options)
+    return Session(server, pool, headers, expires, with_user(kubeconfig, user))
 
 
-def _run_plugin(plugin: Json, cluster: Json) -> tuple[Json, float]:
-    command = plugin.get("command", "")
-    spec: Json = {"interactive": False}
-    if plugin.get("provideClusterInfo"):
-        extensions = {each["name"]: each.get("extension") for each in cluster.get("extensions", ())}
-        spec["cluster"] = cluster | {"config": extensions.get("client.authentication.k8s.io/exec")}
-    request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
-    variables = {each["name"]: each["value"] for each in plugin.get("env") or ()}
-    try:
-        done = subprocess.run(
-            [command, *(plugin.get("args") or ())],
-            env=programs.child_environment() | variables | {"KUBERNETES_EXEC_INFO": json.dumps(request)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=_EXEC_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise Unreachable(f"its credential plugin {command} gave no answer in {_EXEC_SECONDS} s") from None
-    except OSError as error:
-        raise Unreachable(f"its credential plugin {command} cannot be run: {error.strerror}") from None
-    if done.returncode:
-        raise Unreachable(f"its credential plugin {command} failed: {done.stderr.strip() or done.returncode}")
-    try:
-        return _issued(json.loads(done.stdout)["status"])
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise Unreachable(f"its credential plugin {command} printed no token or certificate") from None
+def _server(cluster: Json) -> str:
+    scheme, _, rest = cluster["server"].rpartition("://")
+    return f"{scheme.lower() or 'http'}://{rest.rstrip('/')}"
 
 
-def _issued(status: Json) -> tuple[Json, float]:
-    expiry = status.get("expirationTimestamp")
-    expires = datetime.fromisoformat(expiry).timestamp() if expiry else math.inf
-    if status.get("token"):
-        return {"token": status["token"]}, expires
-    pair = {
-        "client-certificate-data": status["clientCertificateData"],
-        "client-key-data": status["clientKeyData"],
-    }
-    return {field: base64.b64encode(pem.encode()).decode() for field, pem in pair.items()}, expires
+def _impersonation(user: Json) -> urllib3.HTTPHeaderDict:
+    headers = urllib3.HTTPHeaderDict()
+    for header, field in (("Impersonate-User", "as"), ("Impersonate-Uid", "as-uid")):
+        if field in user:
+            headers[header] = user[field]
+    for group in user.get("as-groups", ()):
+        headers.add("Impersonate-Group", group)
+    for key, values in user.get("as-user-extra", {}).items():
+        for value in values:
+            headers.add(f"Impersonate-Extra-{quote(key, safe='')}", value)
+    return headers
+
+
+def _authorization(user: Json) -> dict[str, str]:
+    token = user.get("token") or (Path(user["tokenFile"]).read_text() if "tokenFile" in user else "")
+    if token := str(token).strip():
+        if not (token.isascii() and token.isprintable()):
+            # The HTTP library's own error would quote it.
+            raise ValueError("the token has a character that no header may hold")
+        return {"Authorization": f"Bearer {token}"}
+    if "tokenFile" in user:
+        raise ValueError(f"{user['tokenFile']} is empty")
+    if "username" in user:
+        login = f"{user['username']}:{user.get('password', '')}"
+        return {"Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
+    return {}
+
+
+def _pem(fields: Json, name: str) -> bytes | None:
+    if f"{name}-data" in fields:
+        return base64.b64decode(fields[f"{name}-data"])
+    return Path(fields[name]).read_bytes() if name in fields else None
+
+
+def _with_authority_inline(cluster: Json) -> Json:
+    inline = {key: value for key, value in cluster.items() if key != "certificate-authority"}
+    if authority := _pem(cluster, "certificate-authority"):
+        inline["certificate-authority-data"] = base64.b64encode(authority).decode()
+    return inline
+
+
+def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
+    authority = _pem(cluster, "certificate-authority")
+    context = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") if authority else None)
+    # As in Go: any certificate that is given is trusted, and it need not be strictly well formed.
+    context.verify_flags = (context.verify_flags | ssl.VERIFY_X509_PARTIAL_CHAIN) & ~ssl.VERIFY_X509_STRICT
+    if cluster.get("insecure-skip-tls-verify") is True:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+    if certificate := _pem(user, "client-certificate"):
+        _load_pair(context, certificate, _pem(user, "client-key") or b"")
+    return context
+
+
+def _load_pair(context: ssl.SSLContext, certificate: bytes, key: bytes) -> None:
+    """OpenSSL wants paths. These files have no name, so a kill leaves no key behind."""
+    with tempfile.TemporaryFile() as certificate_file, tempfile.TemporaryFile() as key_file:
+        for file, data in ((certificate_file, certificate), (key_file, key)):
+            file.write(data)
+            file.seek(0)  # On macOS, /dev/fd shares this offset. Each file is opened only once.
+        context.load_cert_chain(f"/dev/fd/{certificate_file.fileno()}", f"/dev/fd/{key_file.fileno()}", "")

@@ -1,22 +1,42 @@
 """Picks one context out of kubeconfig files. Nothing falls back to another context, or to no credentials."""
 
-import io
 import os
 import threading
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-import yaml
-from kubernetes.config.config_exception import ConfigException
-from kubernetes.config.kube_config import KubeConfigMerger
-
-from fleettree.errors import some
+from fleettree.errors import BadInput, some
 from fleettree.formats.json_text import Json
+from fleettree.formats.yaml_reading import parse, read_text
+from fleettree.kube import oidc
 from fleettree.kube.errors import BadKubeconfig
 
+_KINDS = ("context", "cluster", "user")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _reading = threading.Lock()
+
+
+@dataclass
+class _Merged:
+    """Several files as kubectl merges them: the first to give a name wins."""
+
+    current_context: str | None = None
+    entries: dict[str, dict[str, Json]] = field(default_factory=lambda: {kind: {} for kind in _KINDS})
+
+    def add(self, text: str, shown: str, folder: Path) -> None:
+        # The errors' own messages can quote a line, which may be a key.
+        try:
+            documents = parse(text, shown)
+            config = documents[0].value if documents else {}
+            self.current_context = self.current_context or config.get("current-context")
+            for kind in _KINDS:
+                for entry in config.get(f"{kind}s") or ():
+                    self.entries[kind].setdefault(entry["name"], _anchored(entry.get(kind) or {}, folder))
+        except BadInput as error:
+            raise BadKubeconfig(f"{error.problems[0].location} is not a readable kubeconfig") from None
+        except (TypeError, KeyError, AttributeError):
+            raise BadKubeconfig(f"{shown} is not a readable kubeconfig") from None
 
 
 def kubeconfig_files(root: Path, given: str | None) -> list[Path]:
@@ -28,83 +48,87 @@ def kubeconfig_files(root: Path, given: str | None) -> list[Path]:
 
 
 def contexts_in(root: Path, given: str | None) -> list[str]:
-    return list(_entries(_read(root, given), "contexts"))
+    return list(_read(root, given).entries["context"])
 
 
 def from_file(root: Path, given: str | None, context: str | None) -> Json:
-    return _single(_read(root, given), context, given or "the default kubeconfig")
+    shown = given or "the default kubeconfig"
+    single = _single(_read(root, given), context, shown)
+    if oidc.has_expired(user_of(single)):
+        oidc.renew(kubeconfig_files(root, given), str(context))
+        single = _single(_read(root, given), context, shown)
+    return single
 
 
 def from_text(text: str, context: str | None, shown: str, *, trusted: bool) -> Json:
     """Whoever can write Secrets can write this kubeconfig, so it may not run or read anything here."""
-    merged = _merge(io.StringIO(text), shown)
-    contexts = list(_entries(merged, "contexts"))
-    chosen = context or (contexts[0] if len(contexts) == 1 else merged.get("current-context"))
+    merged = _Merged()
+    merged.add(text, shown, Path.cwd())
+    contexts = list(merged.entries["context"])
+    chosen = context or (contexts[0] if len(contexts) == 1 else merged.current_context)
     single = _single(merged, chosen, shown)
-    fields = {*single["users"][0]["user"], *single["clusters"][0]["cluster"]}
+    fields = {*user_of(single), *cluster_of(single)}
     if not trusted and (local := sorted(fields & {"exec", "auth-provider", *_PATH_FIELDS})):
         raise BadKubeconfig(f"{shown} uses {some(local)}: a kubeconfig in a Secret must be self-contained")
     return single
 
 
-def _read(root: Path, given: str | None) -> Json:
-    stamped = tuple((str(path), path.stat().st_mtime_ns) for path in kubeconfig_files(root, given))
+def cluster_of(single: Json) -> Json:
+    cluster: Json = single["clusters"][0]["cluster"]
+    return cluster
+
+
+def user_of(single: Json) -> Json:
+    user: Json = single["users"][0]["user"]
+    return user
+
+
+def with_user(single: Json, user: Json) -> Json:
+    return single | {"users": [{"name": "fleet", "user": user}]}
+
+
+def _read(root: Path, given: str | None) -> _Merged:
+    stamped = tuple((path, path.stat().st_mtime_ns) for path in kubeconfig_files(root, given))
     with _reading:
-        return _merged_files(stamped)
+        return _merge_files(stamped)
 
 
 @lru_cache(maxsize=64)
-def _merged_files(stamped: tuple[tuple[str, int], ...]) -> Json:
-    paths = os.pathsep.join(path for path, _ in stamped)
-    return _merge(paths, paths)
+def _merge_files(stamped: tuple[tuple[Path, int], ...]) -> _Merged:
+    merged = _Merged()
+    for path, _ in stamped:
+        try:
+            text = read_text(path, str(path))
+        except BadInput as error:
+            raise BadKubeconfig(str(error)) from None
+        merged.add(text, str(path), path.parent)
+    return merged
 
 
-def _merge(source: str | io.StringIO, shown: str) -> Json:
-    try:
-        config = KubeConfigMerger(source).config
-        return dict(getattr(config, "value", config))
-    except (
-        yaml.YAMLError,
-        ConfigException,
-        OSError,
-        ValueError,
-        TypeError,
-        KeyError,
-        AttributeError,
-    ) as error:
-        # The parser's own message quotes the line, which may be a key.
-        mark = getattr(error, "problem_mark", None)
-        raise BadKubeconfig(
-            f"{shown}{f':{mark.line + 1}' if mark else ''} is not a readable kubeconfig"
-        ) from None
-
-
-def _entries(config: Json, section: str) -> dict[str, Any]:
-    return {entry["name"]: entry for entry in config.get(section) or ()}
-
-
-def _single(config: Json, context: str | None, shown: str) -> Json:
-    """A kubeconfig of that one context, which works from any folder."""
+def _single(merged: _Merged, context: str | None, shown: str) -> Json:
+    """Builds a kubeconfig of that one context, which works from any folder."""
 
     def entry(kind: str, name: str | None) -> Json:
-        entries = _entries(config, f"{kind}s")
+        entries = merged.entries[kind]
         if name not in entries:
-            raise BadKubeconfig(f"{shown} has no {kind} {name!r}. It has: {some(entries) or 'none'}")
-        node = entries[name]
-        folder = Path(node.path).parent if hasattr(node, "path") else Path.cwd()
-        return _anchored(getattr(node, "value", node).get(kind) or {}, folder)
+            raise BadKubeconfig(
+                f"{shown} has no {kind} {name!r}. It has: {some(map(str, entries)) or 'none'}"
+            )
+        return entries[name]
 
     chosen = entry("context", context)
     cluster = entry("cluster", chosen.get("cluster"))
     if not cluster.get("server"):
         raise BadKubeconfig(f"{shown} gives no server for the context {context!r}")
+    # A context may name no user, as one for `kubectl proxy` does.
+    user = entry("user", chosen["user"]) if "user" in chosen else {}
     return {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "fleet",
         "contexts": [{"name": "fleet", "context": {"cluster": "fleet", "user": "fleet"}}],
         "clusters": [{"name": "fleet", "cluster": cluster}],
-        "users": [{"name": "fleet", "user": entry("user", chosen.get("user"))}],
+        "users": [{"name": "fleet", "user": user}],
     }
 
 

@@ -3,14 +3,16 @@
 import json
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from urllib.parse import urlencode
 
 import urllib3
 
+from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.credentials import Session, open_session
 from fleettree.kube.errors import ApiError, Unreachable
+from fleettree.kube.kubeconfig import cluster_of
 
 _CONNECT_SECONDS = 5
 _READ_SECONDS = 40  # above the 30 s that an admission webhook may take
@@ -20,11 +22,17 @@ _GIVEN_UP_SECONDS = 30
 
 
 class Transport:
-    def __init__(self, name: str, kubeconfig: Json) -> None:
-        self.name, self.kubeconfig = name, kubeconfig
+    def __init__(self, name: str, kubeconfig: Json, read_again: Callable[[], Json] | None = None) -> None:
+        """`read_again` fetches the kubeconfig anew, after the server has refused its credentials."""
+        self.name, self._kubeconfig, self._read_again = name, kubeconfig, read_again
         self._session: Session | None = None
         self._renewing = threading.Lock()
         self._given_up: tuple[float, str] = (0.0, "")
+
+    @property
+    def kubeconfig(self) -> Json:
+        """The kubeconfig with which Helm reaches the same server as the same user."""
+        return self._current_session(None).kubeconfig
 
     def request(
         self,
@@ -68,10 +76,19 @@ class Transport:
                 raise Unreachable(reason)
             if self._session is None or self._session is rejected or self._session.expires < time.time():
                 try:
-                    self._session = open_session(self.kubeconfig)
-                except Unreachable as error:
+                    if rejected:
+                        self._take_new_credentials()
+                    self._session = open_session(self._kubeconfig)
+                except FleetError as error:
                     raise self._give_up(str(error)) from None
             return self._session
+
+    def _take_new_credentials(self) -> None:
+        latest = self._read_again() if self._read_again else self._kubeconfig
+        # The cluster's identity was checked at the old address only.
+        if cluster_of(latest) != cluster_of(self._kubeconfig):
+            raise Unreachable("its kubeconfig has changed to another server or authority during this run")
+        self._kubeconfig = latest
 
     def _send(
         self, session: Session, method: str, url: str, body: bytes | None, headers: Json, read_seconds: float
