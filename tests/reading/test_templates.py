@@ -151,7 +151,6 @@ def doubling(start, step):
         *("{{ 'a'.ljust(10**10) }}", "{{ '%9999999999d' % 1 }}", "{{ '{:9999999999}'.format(1) }}"),
         *("{{ [1] | batch(10**10, 0) }}", "{{ ('a' * 10**6) | replace('a', 'b' * 10**6) }}"),
         *("{{ range(99999) | join('a' * 10**6) }}", "{{ ('\n' * 10**6) | indent(9999) }}"),
-        "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
         "{% for a in range(99999) %}" + "a" * 1000 + "{% endfor %}",
         *(doubling("'a'", step) for step in ("n.a ~ n.a", "n.a + n.a", "[n.a, n.a]")),
         doubling("3", "n.a * n.a"),

@@ -9,10 +9,10 @@ MAX_NESTING = 128
 MAX_ALIAS_EXPANSION = 16 * MIB
 VALUE_OVERHEAD = 32
 
-# For one template: its output, all the text it makes on the way, and its loop turns, calls and values.
+# For one rendering of one template. The first also bounds each value that it makes on the way.
 MAX_RENDERED_CHARACTERS = 64 * MIB
-MAX_WORKING_CHARACTERS = 4 * MAX_RENDERED_CHARACTERS
-MAX_TEMPLATE_STEPS = 1_000_000
+MAX_TEMPLATE_SECONDS = 5
+MAX_TEMPLATE_MEMORY = 512 * MIB
 MAX_WIDTH = 10_000
 MAX_INTEGER_BITS = 1024
 

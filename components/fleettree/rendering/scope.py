@@ -12,6 +12,7 @@ from fleettree.formats.json_text import Json
 from fleettree.formats.yaml_reading import merge_values
 from fleettree.templating.jinja import templates as jinja
 from fleettree.templating.unknown import Unknown
+from fleettree.templating.watchdog import unwatched
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +65,8 @@ class Scope:
         self.used_secrets = True
         if not self.facts.secret:
             return f"(secret:{key})"
-        value = self.facts.secret(key)
+        with unwatched():
+            value = self.facts.secret(key)
         if value is None:
             raise FleetError(
                 f"the stack has no secret {key!r}. Set it with: pulumi config set --secret {key}"
@@ -74,8 +76,9 @@ class Scope:
     def live_cluster(self) -> Json | Unknown:
         if self.cluster is None or self.document is self.cluster:
             raise FleetError("cluster.live is for add-ons: what defines a cluster comes before it exists")
-        if self.facts.live_cluster and (live := self.facts.live_cluster(self.cluster)):
-            return live
+        with unwatched():
+            if self.facts.live_cluster and (live := self.facts.live_cluster(self.cluster)):
+                return live
         self.used_unknown = True
         return Unknown("cluster.live", self.declared_cluster)
 

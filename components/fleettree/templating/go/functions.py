@@ -3,10 +3,10 @@
 import functools
 import inspect
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 import gotpl
@@ -14,10 +14,11 @@ import yaml
 from gotpl.funcs import helm, sprig
 from gotpl.runtime.values import INVALID, UNTYPED_NIL
 
-from fleettree.errors import BadInput
-from fleettree.formats.limits import MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS, MAX_WORKING_CHARACTERS
+from fleettree.errors import BadInput, FleetError
+from fleettree.formats.limits import VALUE_OVERHEAD
 from fleettree.formats.yaml_reading import parse
 from fleettree.formats.yaml_scalars import plain_value
+from fleettree.templating.sizes import check_contents, check_length
 
 Function = Callable[..., Any]
 
@@ -39,50 +40,49 @@ until untilStep untitle upper urlJoin urlParse values without wrap wrapWith
 # Helm's map must be given its chart functions, which are not allowed or are replaced here.
 _UNUSED: dict[str, Any] = dict.fromkeys(("include", "tpl", "required", "fail"), str)
 _LIBRARY: dict[str, Function] = dict(helm.function_map(**_UNUSED)) | dict(sprig.text_func_map())
-_TOO_MUCH = "this makes more data than a template may"
-# How much a call would make, for those that can make much from little.
-_GROWTH: dict[str, Callable[..., float]] = {
-    "repeat": lambda count, text: count * len(text) / MAX_RENDERED_CHARACTERS,
-    "indent": lambda width, text: width * (text.count("\n") + 1) / MAX_RENDERED_CHARACTERS,
-    "replace": lambda old, new, text: text.count(old) * len(new) / MAX_RENDERED_CHARACTERS,
-    "join": lambda glue, items: len(glue) * len(items) / MAX_RENDERED_CHARACTERS,
-    "regexReplaceAll": lambda _, text, new: len(text) * len(new) / MAX_WORKING_CHARACTERS,
-    "until": lambda count: abs(count) / MAX_TEMPLATE_STEPS,
-    "untilStep": lambda start, stop, step: abs((stop - start) / (step or 1)) / MAX_TEMPLATE_STEPS,
-    "seq": lambda *ends: abs(ends[-1] - (ends[0] if len(ends) > 1 else 0)) / MAX_TEMPLATE_STEPS,
+_FORMAT_VERB = re.compile(r"%[^a-zA-Z%]*")
+
+
+def _formatted_length(text: str, *values: Any) -> int:
+    verbs = _FORMAT_VERB.findall(text)
+    widths = sum(int(digits) for verb in verbs for digits in re.findall(r"\d+", verb))
+    if any("*" in verb for verb in verbs):
+        widths += len(verbs) * max((abs(each) for each in values if isinstance(each, int)), default=0)
+    # A verb with an index, as in %[1]s, can print one value again.
+    repeats = sum("[" in verb for verb in verbs)
+    return widths + repeats * max((len(each) for each in values if isinstance(each, str)), default=0)
+
+
+# How many characters a call would make, for those that can make much from little in one step.
+_GROWTH: dict[str, Callable[..., int]] = {
+    "printf": _formatted_length,
+    "repeat": lambda count, text: count * len(text),
+    "indent": lambda width, text: width * (text.count("\n") + 1),
+    "replace": lambda old, new, text: text.count(old) * len(new),
+    "join": lambda glue, items: len(glue) * len(items),
+    "wrapWith": lambda width, glue, text: len(glue) * (len(text) // max(width, 1)),
+    # Few patterns match at every fourth character.
+    "regexReplaceAll": lambda _, text, new: len(text) * len(new) // 4,
+    "until": lambda count: abs(count) * VALUE_OVERHEAD,
+    "untilStep": lambda start, stop, step: abs((stop - start) // (step or 1)) * VALUE_OVERHEAD,
+    "seq": lambda *ends: abs(ends[-1] - (ends[0] if len(ends) > 1 else 0)) * VALUE_OVERHEAD,
 }
 _GROWTH["nindent"] = _GROWTH["indent"]
 for _name in ("regexReplaceAllLiteral", "mustRegexReplaceAll", "mustRegexReplaceAllLiteral"):
     _GROWTH[_name] = _GROWTH["regexReplaceAll"]
 
 
-@dataclass
-class _Run:
-    extra: Mapping[str, Function]
-    characters: int = MAX_WORKING_CHARACTERS
-    values: int = 5 * MAX_TEMPLATE_STEPS
-
-    def charge(self, value: Any) -> None:
-        self.values -= 1
-        self.characters -= len(value) if isinstance(value, str) else 0
-        if self.values < 0 or self.characters < 0:
-            raise ValueError(_TOO_MUCH)
-        if isinstance(value, dict | list):
-            for item in value.values() if isinstance(value, dict) else value:
-                self.charge(item)
-
-
-_RUN: ContextVar[_Run] = ContextVar("go_template_run")
+_EXTRA: ContextVar[Mapping[str, Function]] = ContextVar("go_template_functions")
 
 
 @contextmanager
 def calling(extra: Mapping[str, Function]) -> Iterator[None]:
-    """Gives one rendering its budget and its own functions, so that a template is compiled only once."""
-    token = _RUN.set(_Run(extra))
+    """Gives one rendering its own functions, so that a template is compiled only once."""
+    token = _EXTRA.set(extra)
     try:
         yield
     finally:
-        _RUN.reset(token)
+        _EXTRA.reset(token)
 
 
 @functools.cache
@@ -100,7 +100,7 @@ def function_map(extra: tuple[str, ...]) -> dict[str, Function]:
         **{name: _built_in(name) for name in ("print", "printf", "println", "html", "js", "urlquery")},
         **{name: _of_this_run(name) for name in extra},
     }
-    return {name: _metered(name, function) for name, function in functions.items()}
+    return {name: _guarded(name, function) for name, function in functions.items()}
 
 
 def why_missing(reason: str) -> str:
@@ -112,7 +112,7 @@ def why_missing(reason: str) -> str:
     return ""
 
 
-def _metered(name: str, function: Function) -> Function:
+def _guarded(name: str, function: Function) -> Function:
     parameters = inspect.signature(function).parameters.values()
     needed = sum(each.default is each.empty and each.kind is not each.VAR_POSITIONAL for each in parameters)
 
@@ -120,28 +120,32 @@ def _metered(name: str, function: Function) -> Function:
     def call(*arguments: Any) -> Any:
         if len(arguments) == needed - 1:
             arguments += (None,)  # the library drops a missing value from a pipeline; Go passes nil
-        if name in _GROWTH and _too_large(name, arguments):
-            raise ValueError(_TOO_MUCH)
-        result = function(*arguments)
-        _RUN.get().charge(result)
+        try:
+            check_length(
+                _growth(name, arguments) + sum(len(each) for each in arguments if isinstance(each, str))
+            )
+            result = function(*arguments)
+            check_contents(result)
+        except FleetError as error:
+            raise ValueError(str(error)) from None  # the library adds the line to this kind
         return result
 
     return call
 
 
-def _too_large(name: str, arguments: tuple[Any, ...]) -> bool:
+def _growth(name: str, arguments: tuple[Any, ...]) -> int:
     try:
-        return _GROWTH[name](*arguments) > 1
+        return int(_GROWTH[name](*arguments)) if name in _GROWTH else 0
     except (TypeError, AttributeError, IndexError):
-        return False  # the function itself words what is wrong with its arguments
+        return 0  # the function itself words what is wrong with its arguments
 
 
 def _of_this_run(name: str) -> Function:
-    return lambda *arguments: _RUN.get().extra[name](*arguments)
+    return lambda *arguments: _EXTRA.get()[name](*arguments)
 
 
 def _built_in(name: str) -> Function:
-    """The library does not export these, and they too must be charged for what they make."""
+    """The library does not export these, and they too must be checked for what they make."""
 
     @functools.cache
     def template(count: int) -> gotpl.Template:

@@ -9,7 +9,8 @@ from typing import Any, Self
 from fleettree.documents.specs import Cluster
 from fleettree.errors import BadInput, Problem, bad_input
 from fleettree.formats.json_text import Json
-from fleettree.formats.limits import MAX_NESTING, MAX_RENDERED_CHARACTERS, MAX_TEMPLATE_STEPS
+from fleettree.formats.limits import MAX_NESTING, MAX_RENDERED_CHARACTERS
+from fleettree.templating.watchdog import OverLimit, within_limits
 
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -45,7 +46,7 @@ def render(text: str, data: Any, functions: Functions | None = None) -> str:
     try:
         template = _compiled(text, tuple(functions or ()))
         with library.calling(functions or {}):
-            return str(template.render(data))
+            return str(within_limits(text, lambda: template.render(data)))
     except gotpl.TemplateSyntaxError as error:
         reason = str(error).split(": ", 1)[-1]
         raise bad_input(f"Go template, line {error.line}: {reason}{library.why_missing(reason)}") from None
@@ -54,7 +55,7 @@ def render(text: str, data: Any, functions: Functions | None = None) -> str:
         raise ExecutionFailed(
             Problem(f"Go template, line {error.line}: {error.message[:300]}{hint}")
         ) from None
-    except (gotpl.TemplateError, RecursionError, MemoryError, ValueError, OverflowError) as error:
+    except (gotpl.TemplateError, OverLimit, RecursionError, MemoryError, ValueError, OverflowError) as error:
         raise bad_input(f"Go template: {str(error)[:300]}") from None
 
 
@@ -77,12 +78,7 @@ def _compiled(text: str, extra: tuple[str, ...]) -> Any:
     import gotpl
 
     functions = _library().function_map(extra)
-    budget = gotpl.ExecutionBudget(
-        max_output_chars=MAX_RENDERED_CHARACTERS,
-        max_iterations=MAX_TEMPLATE_STEPS,
-        max_function_calls=MAX_TEMPLATE_STEPS,
-        max_template_depth=MAX_NESTING,
-    )
+    budget = gotpl.ExecutionBudget(max_output_chars=MAX_RENDERED_CHARACTERS, max_template_depth=MAX_NESTING)
     sandbox = gotpl.SandboxPolicy(
         allow_functions=functions,
         allow_attributes=_VERSION_PARTS,

@@ -13,8 +13,8 @@ from jinja2.tests import TESTS
 
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import to_json, to_yaml
-from fleettree.templating.jinja.budget import check_length, check_widths, joined, paid
 from fleettree.templating.jinja.values import defined, plain, printed
+from fleettree.templating.sizes import check_length, check_widths, checked, joined
 from fleettree.templating.unknown import Unknown
 
 Function = Callable[..., Any]
@@ -68,6 +68,12 @@ def _join(environment: Environment, value: Any, d: Any = "", attribute: str | in
     return joined(map(printed, items), printed(d))
 
 
+@pass_environment
+def _sum(environment: Environment, iterable: Any, attribute: str | int | None = None, start: Any = 0) -> Any:
+    # Through a generator, since the watchdog cannot stop Python's own loop, which is slow on lists.
+    return FILTERS["sum"](environment, (item for item in iterable), attribute, start)
+
+
 def _indent(text: str, width: int | str = 4, first: bool = False, blank: bool = False) -> Any:
     check_length(len(text.splitlines()) * (len(width) if isinstance(width, str) else width))
     return FILTERS["indent"](text, width, first, blank)
@@ -98,6 +104,7 @@ _OWN: dict[str, Function] = {
     "replace": replace,
     "required": _required,
     "sha256": lambda text: hashlib.sha256(text.encode()).hexdigest(),
+    "sum": _sum,
     "tojson": to_json,
     "toyaml": lambda value: to_yaml(value).removesuffix("\n"),
 }
@@ -119,7 +126,7 @@ def _guarded(name: str, function: Function, convert: Function = defined) -> Func
             return value
         if isinstance(value, Unknown) and name in ("items", "dictsort"):
             return unknown_items(value)
-        return paid(function(*args[:at], convert(value), *args[at + 1 :], **kwargs))
+        return checked(function(*args[:at], convert(value), *args[at + 1 :], **kwargs))
 
     return guarded
 

@@ -15,8 +15,8 @@ from fleettree.errors import FleetError
 from fleettree.formats.limits import MAX_INTEGER_BITS, VALUE_OVERHEAD
 from fleettree.formats.wording import did_you_mean
 from fleettree.templating.jinja import filters
-from fleettree.templating.jinja.budget import check_length, check_widths, counted, joined, paid, spend
 from fleettree.templating.jinja.values import Missing, defined, printed, weighed
+from fleettree.templating.sizes import check_length, check_widths, checked, joined
 from fleettree.templating.unknown import Unknown
 
 _PADDING_METHODS = {"center", "ljust", "rjust", "zfill"}
@@ -49,16 +49,15 @@ class Sandbox(ImmutableSandboxedEnvironment):
         del self.globals["lipsum"]
         self.globals["dict"] = lambda *args, **kwargs: weighed(dict(*args, **kwargs))
         self.tests = filters.tests()
-        # No template can spell a name with a space, so these are for _Metering alone.
+        # No template can spell a name with a space, so these are for _Guarding alone.
         self.filters = filters.filters() | {
-            " counted": counted,
             " weighed": weighed,
             " method": self._method,
             " concat": lambda *values: joined(map(printed, values)),
         }
 
-    def metered(self, tree: nodes.Template) -> nodes.Template:
-        _Metering(self).visit(tree)
+    def guarded(self, tree: nodes.Template) -> nodes.Template:
+        _Guarding(self).visit(tree)
         tree.set_environment(self)
         return tree
 
@@ -100,23 +99,20 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return _Formatter(self).vformat(text, args, kwargs)
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(function, LoopContext) and args:
-            args = (counted(args[0]), *args[1:])
         if not isinstance(function, Macro):
             for argument in (*args, *(value for key, value in kwargs.items() if not key.startswith("_"))):
                 defined(argument)
-        spend()
-        return paid(super().call(context, defined(function), *args, **kwargs))
+        return checked(super().call(context, defined(function), *args, **kwargs))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         defined(left), defined(right)
         if operator == "%" and isinstance(left, str):
-            return paid(filters.percent_format(left, right))
+            return checked(filters.percent_format(left, right))
         if isinstance(left, Unknown) or isinstance(right, Unknown):
             return _with_unknown(operator, left, right)
         if operator in ("*", "**"):
             _check_growth(operator, left, right)
-        result = paid(super().call_binop(context, operator, left, right))
+        result = checked(super().call_binop(context, operator, left, right))
         return weighed(result) if operator == "*" else result
 
 
@@ -156,7 +152,7 @@ def _check_growth(operator: str, left: Any, right: Any) -> None:
             check_length(len(repeated) * times * (1 if isinstance(repeated, str) else VALUE_OVERHEAD))
 
 
-class _Metering(NodeTransformer):
+class _Guarding(NodeTransformer):
     """Routes through filters what Jinja's sandbox has no hook for."""
 
     def __init__(self, environment: Sandbox) -> None:
@@ -172,8 +168,6 @@ class _Metering(NodeTransformer):
                 raise _unknown("filter", node, self._environment.filters)
             case nodes.Test() if node.name not in self._environment.tests:
                 raise _unknown("test", node, self._environment.tests)
-            case nodes.For():
-                node.iter = _through(" counted", node.iter)
             case nodes.Call(node=nodes.Getattr() as method):
                 node.node = _through(" method", method.node, nodes.Const(method.attr))
             case nodes.CondExpr(expr2=None):

@@ -1,19 +1,20 @@
 """Renders Jinja2 templates: whole texts, and the strings inside a value."""
 
 import re
-import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from types import TracebackType
 from typing import Any
 
 from jinja2 import Template, TemplateError, TemplateSyntaxError, nodes
 
 from fleettree.errors import BadInput, FleetError, Location, Problem, Problems
 from fleettree.formats.wording import did_you_mean
-from fleettree.templating.jinja.budget import fresh_budget, joined
 from fleettree.templating.jinja.sandbox import Sandbox
 from fleettree.templating.jinja.values import plain
+from fleettree.templating.sizes import joined
+from fleettree.templating.watchdog import within_limits
 
 _SANDBOX = Sandbox()
 _MARKUP = re.compile(r"\{[{%#]")
@@ -25,6 +26,11 @@ _RESULT = "lone_expression"
 class _Compiled:
     template: Template
     gives_value: bool
+
+    def run(self, context: Mapping[str, Any]) -> Any:
+        scope = self.template.new_context(dict(context))
+        output = joined(self.template.root_render_func(scope))
+        return plain(scope.vars[_RESULT]) if self.gives_value else output
 
 
 def render(text: str, context: Mapping[str, Any], origin: Location) -> str:
@@ -67,10 +73,7 @@ def _evaluate(text: str, context: Mapping[str, Any], origin: Location, keep_type
         return text
     try:
         compiled = _compile(text, keep_type)
-        with fresh_budget():
-            scope = compiled.template.new_context(dict(context))
-            output = joined(compiled.template.root_render_func(scope))
-            return plain(scope.vars[_RESULT]) if compiled.gives_value else output
+        return within_limits(text, lambda: compiled.run(context))
     except BadInput as error:
         place = _place(error, origin)
         raise BadInput(*(replace(each, location=each.location or place) for each in error.problems)) from None
@@ -82,7 +85,7 @@ def _evaluate(text: str, context: Mapping[str, Any], origin: Location, keep_type
 
 @lru_cache(maxsize=8192)
 def _compile(text: str, keep_type: bool) -> _Compiled:
-    tree = _SANDBOX.metered(_SANDBOX.parse(text))
+    tree = _SANDBOX.guarded(_SANDBOX.parse(text))
     match tree.body:
         case [nodes.Output(nodes=[lone])] if keep_type and not isinstance(lone, nodes.TemplateData):
             tree.body = [nodes.Assign(nodes.Name(_RESULT, "store"), lone, lineno=lone.lineno)]
@@ -92,10 +95,19 @@ def _compile(text: str, keep_type: bool) -> _Compiled:
 
 def _place(error: Exception, origin: Location) -> Location:
     line = error.lineno if isinstance(error, TemplateSyntaxError) else None
-    for frame, python_line in traceback.walk_tb(error.__traceback__):
-        if template := frame.f_globals.get("__jinja_template__"):
-            line = template.get_corresponding_lineno(python_line)
+    entry = error.__traceback__
+    while entry:
+        if template := entry.tb_frame.f_globals.get("__jinja_template__"):
+            line = template.get_corresponding_lineno(_python_line(entry))
+        entry = entry.tb_next
     return origin if line is None else Location(origin.file, (origin.line or 1) + line - 1)
+
+
+def _python_line(entry: TracebackType) -> int:
+    """A stopped template may be at a loop's jump back, which has no line of its own."""
+    code = entry.tb_frame.f_code
+    lines = [line for start, _, line in code.co_lines() if line and start <= entry.tb_lasti]
+    return lines[-1] if lines else code.co_firstlineno
 
 
 def _message(error: Exception, context: Mapping[str, Any]) -> str:

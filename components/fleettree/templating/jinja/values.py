@@ -11,7 +11,7 @@ from fleettree.errors import FleetError, some
 from fleettree.formats.json_text import to_json
 from fleettree.formats.limits import MAX_NESTING, TOO_DEEP
 from fleettree.formats.wording import did_you_mean, kind_of
-from fleettree.templating.jinja.budget import spend
+from fleettree.templating.sizes import check_contents
 from fleettree.templating.unknown import Unknown
 
 _SEQUENCES = (list, tuple, range, KeysView, ValuesView, ItemsView)
@@ -41,9 +41,7 @@ def defined(value: Any) -> Any:
 def plain(value: Any, depth: int = 1) -> Any:
     """A copy as JSON data."""
     if isinstance(value, str):
-        spend(characters=len(value))
         return str(value)
-    spend()
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(defined(value), Unknown):
@@ -63,9 +61,13 @@ def printed(value: Any) -> str:
 
 
 def weighed(value: Any) -> Any:
-    """Charges for all that a new list or mapping holds, since a few lines can double it again and again."""
-    spend(characters=len(value) if isinstance(value, str) else 0)
+    """Checks a new list or mapping: for its size, and that all that it holds is defined."""
+    check_contents(value)
+    _check_defined(value)
+    return value
+
+
+def _check_defined(value: Any) -> None:
     if isinstance(defined(value), dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            weighed(item)
-    return value
+            _check_defined(item)
