@@ -8,7 +8,7 @@ Version = tuple[int, ...]
 
 RUNTIME = ("pulumi", "helm", "kubectl", "sops")
 SANDBOX = ("etcd", "kube-apiserver", "kube-controller-manager")
-DEVELOPMENT = ("age-keygen", "actionlint", "helmfile")
+DEVELOPMENT = ("age-keygen", "actionlint", "helmfile", "flux")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ _PROGRAMS = (
     Program("age-keygen", ("age",)),
     Program("actionlint", ("actionlint",)),
     Program("helmfile", ("helmfile",)),
+    Program("flux", ("flux",)),
 )
 
 
