@@ -48,6 +48,9 @@ class Manifest(Remote, ForClusters):
     allow_empty: bool = False
     force_namespace: bool = Field(False, description="`namespace` replaces the objects' own.")
     annotations: dict[str, str] = Field({}, description="Added to each object.")
+    labels: dict[str, str] = Field({}, description="Added to each object's own metadata.")
+    exclude: list[ObjectSelector] = Field([], description="Objects to leave out.")
+    substitute: dict[str, str] | None = Field(None, description="Fills in ${NAME} as Flux does. Templates.")
     secret: bool = Field(False, description="Never show more of these objects than their names.")
     kustomize: Kustomize | None = None
 

@@ -13,6 +13,7 @@ from fleettree.objects.selectors import LabelSelector
 API_VERSION = "fleettree.dev/v1"
 
 Adopt = Literal["never", "keep", "own"]
+Keep = Literal["dropped", "crds", "chartCrds", "createdNamespaces"]
 Delivery = Literal["guarded", "pulumi-kubernetes"]
 
 
@@ -164,6 +165,7 @@ class ProfileSpec(AddonSpec):
     tier: int = Field(100, description="The lower tier wins an object that two profiles want.")
     stop_matching_behavior: Literal["WithdrawPolicies", "LeavePolicies"] = "WithdrawPolicies"
     on_retirement: Literal["withdraw", "leave"] = "withdraw"
+    keep: list[Keep] = Field([], description="What removal leaves on the cluster.")
     rollout: Rollout | None = None
 
     @property

@@ -27,12 +27,16 @@ Adopted = Literal["", "keep", "own"]
 
 
 class KeepWhen(StrEnum):
-    """When a claim's object is to outlive the claim."""
+    """When a claim's object is to outlive the claim. A release's labels hold each by its first letter."""
 
     ON_MISMATCH = "mismatch"
     ON_RETIREMENT = "retirement"
     CRDS = "crds"
     NAMESPACES = "namespaces"
+    DROPPED = "dropped"
+    ALL_CRDS = "all-crds"
+    FOLDER_CRDS = "folder-crds"
+    IMPLIED_NAMESPACE = "implied-namespace"
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,10 @@ from fleettree.errors import Problems
 from fleettree.formats.json_text import to_json
 from fleettree.objects.kinds import with_metadata
 from fleettree.ownership.leaves import describe_cluster
+from fleettree.ownership.marks import KeepWhen
 from fleettree.planning.plan import Leaf, Overridden, Part
+
+_OF_IMPLIED = {KeepWhen.IMPLIED_NAMESPACE}
 
 
 def same_content(one: Leaf, other: Leaf) -> bool:
@@ -47,6 +50,8 @@ def resolve_within_owner(
             elif part is not winner and not leaf.implicit:
                 overridden.append(Overridden(leaf=chosen.id, loser=part.name, winner=winner.name))
                 chosen = replace(chosen, keep_when=chosen.keep_when | leaf.keep_when)
+            elif chosen.implicit:
+                chosen = replace(chosen, keep_when=chosen.keep_when | (leaf.keep_when & _OF_IMPLIED))
         won[winner.name].append(chosen)
     return [replace(part, leaves=tuple(won[part.name])) for part in parts], overridden
 

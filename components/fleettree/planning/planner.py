@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from fleettree.documents.environment import Environment
-from fleettree.documents.specs import Cluster, Profile, Provider
+from fleettree.documents.specs import Cluster, Keep, Profile, Provider
 from fleettree.errors import Problems
 from fleettree.formats.json_text import Json
-from fleettree.objects.kinds import CLUSTER_API_CLUSTER
+from fleettree.objects.kinds import CLUSTER_API_CLUSTER, CRD
 from fleettree.objects.patches import without_fields
 from fleettree.ownership.leaves import MANAGEMENT, Owner
 from fleettree.ownership.marks import KeepWhen
@@ -16,7 +16,7 @@ from fleettree.planning.conflicts import check_between_owners, resolve_within_ow
 from fleettree.planning.contents import Source, render_leaves
 from fleettree.planning.inventory import check_inventory, check_reachable
 from fleettree.planning.parts import addon_part
-from fleettree.planning.plan import ClusterPlan, Part, Plan
+from fleettree.planning.plan import ClusterPlan, Leaf, Part, Plan
 from fleettree.planning.providers import plan_providers
 from fleettree.rendering.files import Files
 from fleettree.rendering.scope import Facts, Scope
@@ -85,8 +85,18 @@ def keep_when_of(profile: Profile) -> frozenset[KeepWhen]:
     asked = {
         KeepWhen.ON_MISMATCH: profile.spec.stop_matching_behavior == "LeavePolicies",
         KeepWhen.ON_RETIREMENT: profile.spec.on_retirement == "leave",
+        KeepWhen.DROPPED: "dropped" in profile.spec.keep,
     }
     return frozenset(keep_when for keep_when, wanted in asked.items() if wanted)
+
+
+def _kept_kinds(leaf: Leaf, keep: Collection[Keep]) -> set[KeepWhen]:
+    asked = {
+        KeepWhen.ALL_CRDS: "crds" in keep and (leaf.id.is_release or leaf.id.ref.group_kind == CRD),
+        KeepWhen.FOLDER_CRDS: "chartCrds" in keep and leaf.id.is_release,
+        KeepWhen.IMPLIED_NAMESPACE: "createdNamespaces" in keep and leaf.implicit,
+    }
+    return {keep_when for keep_when, wanted in asked.items() if wanted}
 
 
 class _ClusterPlanner:
@@ -135,8 +145,9 @@ class _ClusterPlanner:
         scope = replace(self._scope, document=profile, declared_cluster=declared)
         spec = profile.spec
         leaves = render_leaves(Source(contents=spec, owner=self._owner, addon=spec), scope, self._files)
-        if keep_when := keep_when_of(profile):
-            leaves = [replace(leaf, keep_when=keep_when) for leaf in leaves]
+        keep_when = keep_when_of(profile)
+        if keep_when or spec.keep:
+            leaves = [replace(leaf, keep_when=keep_when | _kept_kinds(leaf, spec.keep)) for leaf in leaves]
         after = tuple(
             each.name for each in spec.dependencies if any(each.name == other.name for other in matching)
         )

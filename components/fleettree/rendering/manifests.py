@@ -20,6 +20,7 @@ from fleettree.rendering.scope import Scope
 from fleettree.rendering.sops import decrypt
 from fleettree.sources import kustomization_file, sops
 from fleettree.templating.clusterctl.substitution import substitute
+from fleettree.templating.flux_variables import substituted
 from fleettree.templating.jinja import templates as jinja
 
 Located = tuple[Json, Location | None]
@@ -35,26 +36,34 @@ _UNFIT_NAME = re.compile(r"^\.{0,2}$|[/%]|^.{254}", re.DOTALL)
 def objects_of(entry: Manifest, origin: Location | None, scope: Scope, files: Files) -> list[Located]:
     problems, files = Problems(), files.of(entry)
     namespace = scope.render(entry.namespace, origin) if entry.namespace else None
+    variables = _variables(entry, origin, scope)
     objects: list[Located] = []
     for file, format in _sources(entry, origin, scope, files):
         with problems.collect(origin):
             text = _text(entry, file, format, origin, scope, files)
             default = namespace or (_clusterctl_namespace(scope) if format == "clusterctl" else None)
             shown = file and files.shown(file)
-            found = _parsed(text, shown or str(origin or "content"), default, files)
+            found = _parsed(text, shown or str(origin or "content"), default, entry, variables, files)
             if not found and not entry.allow_empty:
                 raise bad_input(f"{shown or 'this'} holds no object. If that is meant, set allowEmpty: true")
             objects += found if file else [(manifest, origin) for manifest, _ in found]
     problems.raise_any()
-    if entry.force_namespace or entry.annotations:
+    if entry.force_namespace or entry.annotations or entry.labels:
         return [(_adjusted(manifest, entry, namespace), location) for manifest, location in objects]
     return objects
 
 
 def _adjusted(manifest: Json, entry: Manifest, namespace: str | None) -> Json:
     moved = {"namespace": namespace} if entry.force_namespace else {}
-    annotations = annotations_of(manifest) | entry.annotations
-    return normalised(with_metadata(manifest, annotations=annotations, **moved), None)
+    labels, annotations = labels_of(manifest) | entry.labels, annotations_of(manifest) | entry.annotations
+    return normalised(with_metadata(manifest, labels=labels, annotations=annotations, **moved), None)
+
+
+def _variables(entry: Manifest, origin: Location | None, scope: Scope) -> dict[str, str] | None:
+    if entry.substitute is None:
+        return None
+    rendered = scope.render(entry.substitute, origin)
+    return {name: value if isinstance(value, str) else to_json(value) for name, value in rendered.items()}
 
 
 def _sources(
@@ -127,16 +136,26 @@ def _clusterctl_namespace(scope: Scope) -> str | None:
     return scope.cluster.metadata.namespace if scope.cluster else None
 
 
-def _parsed(text: str, file: str, namespace: str | None, files: Files) -> list[Located]:
+def _parsed(
+    text: str,
+    file: str,
+    namespace: str | None,
+    entry: Manifest,
+    variables: dict[str, str] | None,
+    files: Files,
+) -> list[Located]:
     def read() -> list[Located]:
         problems, found = Problems(), list[Located]()
         for manifest, location in objects_in(parse(text, file)):
+            if any(each.matches(manifest) for each in entry.exclude):
+                continue
             with problems.collect(location):
-                found.append((normalised(manifest, namespace), location))
+                filled = manifest if variables is None else substituted(manifest, variables)
+                found.append((normalised(filled, namespace), location))
         problems.raise_any()
         return found
 
-    return files.once(("objects", file, text, namespace), read)
+    return files.once(("objects", file, text, namespace, tuple(entry.exclude), to_json(variables)), read)
 
 
 def normalised(manifest: Json, default_namespace: str | None) -> Json:

@@ -59,7 +59,7 @@ class Stage:
         elif edits is None:
             raise bad_input(f"{location} has no kustomization")
         else:
-            own = kustomization_file.listing(tree, place.folder)
+            own = {} if "resources" in edits else kustomization_file.listing(tree, place.folder)
         # Through JSON, so that no part is shared with `edits` or, by a YAML alias, with another part.
         kustomization = json.loads(to_json(kustomization_file.edited(own, edits or {})))
         self._add_contents(place, kustomization, user, location)

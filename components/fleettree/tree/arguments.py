@@ -6,7 +6,7 @@ What is nested inside them is spelled as in documents.
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from fleettree.documents.specs import Adopt, Delivery
+from fleettree.documents.specs import Adopt, Delivery, Keep
 
 Entry = Mapping[str, Any]
 
@@ -57,6 +57,7 @@ class ProfileArgs(_AddonArgs, total=False):
     tier: int
     stop_matching_behavior: Literal["WithdrawPolicies", "LeavePolicies"]
     on_retirement: Literal["withdraw", "leave"]
+    keep: Sequence[Keep]
     rollout: Entry
 
 

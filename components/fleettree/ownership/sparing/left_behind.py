@@ -1,4 +1,4 @@
-"""A profile can ask for its objects to stay when it stops matching, or when the cluster is retired."""
+"""A profile can ask for its objects to stay when it stops matching, drops them, or its cluster is retired."""
 
 from collections.abc import Set
 
@@ -10,4 +10,6 @@ def left_behind(keep_when: Set[KeepWhen], *, still_matches: bool, retired: bool)
         return "its profile has onRetirement: leave"
     if KeepWhen.ON_MISMATCH in keep_when and not still_matches:
         return "its profile has stopMatchingBehavior: LeavePolicies"
+    if KeepWhen.DROPPED in keep_when and still_matches and not retired:
+        return "its profile has keep: dropped"
     return None

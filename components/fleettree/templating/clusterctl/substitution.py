@@ -140,3 +140,14 @@ class _Parser:
 
     def _error(self, message: str) -> BadInput:
         return bad_input(message, _location(self._text, self._start, self._file))
+
+
+def variables_in(text: str, file: str) -> dict[str, bool]:
+    """Each variable that the text uses, and whether some use of it has no default."""
+    needed: dict[str, bool] = {}
+    waiting = list(_parsed(text, file)[1])
+    for part in waiting:
+        if isinstance(part, _Variable):
+            needed[part.name] = needed.get(part.name, False) or part.form not in DEFAULTS
+            waiting += part.arguments
+    return needed

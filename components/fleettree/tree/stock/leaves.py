@@ -89,7 +89,7 @@ def _replayed(old: Stored) -> StockLeaf:
 def _planned(leaf: LeafId, inputs: Json, old: Stored | None, *, protected: bool) -> StockLeaf:
     settings, plain = ResourceSettings.parse(inputs["terms"]), stored.revealed(inputs)
     keep_when = frozenset(map(KeepWhen, settings.keep_when))
-    retained = bool(keep_when & {KeepWhen.ON_MISMATCH, KeepWhen.ON_RETIREMENT})
+    retained = bool(keep_when & {KeepWhen.ON_MISMATCH, KeepWhen.ON_RETIREMENT, KeepWhen.DROPPED})
     if leaf.is_release:
         type_, given = _RELEASE, _release_inputs(stored.release_in(plain), settings)
     else:
