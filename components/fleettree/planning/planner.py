@@ -14,6 +14,7 @@ from fleettree.ownership.marks import KeepWhen
 from fleettree.planning import selection
 from fleettree.planning.conflicts import check_between_owners, resolve_within_owner
 from fleettree.planning.contents import Source, render_leaves
+from fleettree.planning.crowding import check_room_for_claims
 from fleettree.planning.inventory import check_inventory, check_reachable
 from fleettree.planning.parts import addon_part
 from fleettree.planning.plan import ClusterPlan, Leaf, Part, Plan
@@ -58,6 +59,7 @@ def make_plan(
         revealed=facts.secret is not None,
     )
     check_reachable(plan, problems)
+    check_room_for_claims(plan, problems)
     management = environment.fleet.spec.management
     hubs = {MANAGEMENT} | {
         name for name, each in clusters.items() if each.document.spec.connection == management
