@@ -31,6 +31,8 @@ EXPRESSIONS = [
     '{{ .name | b64enc }} {{ .name | sha256sum | trunc 8 }} {{ regexReplaceAll "[aeiou]" .name "_" }}',
     '{{ define "x" }}<{{ . }}>{{ end }}{{- if and .name (not false) -}} {{ template "x" 1 }} {{- end }}',
     '{{ merge (dict "a" 1) .map | toJson }} {{ dig "a" "c" "no" .map }}',
+    '{{ eq (index . "missing") "x" }} {{ ne (index . "missing") 1 }} {{ index . "missing" | eq "x" }}',
+    '{{ eq (index . "missing") (index . "absent") }} {{ eq .name "a" (index . "missing") "Edge One" }}',
     "{{ add 1 2 | mul 3 }} {{ until 3 }}",
 ]
 

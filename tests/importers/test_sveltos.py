@@ -14,7 +14,7 @@ from importers.workspace import (
     warned,
 )
 
-from fleettree.errors import Problems
+from fleettree.errors import BadInput, Problems
 from fleettree.formats.json_text import to_yaml
 from fleettree.loading.environments import load_environment
 from fleettree.ownership.marks import KeepWhen
@@ -350,3 +350,65 @@ def test_a_templated_chart_name_loses_its_repository_name(work):
     templated = chart(chartName='{{ print "ex/" .Cluster.metadata.name }}')
     plan = work.plan(cluster("a", env="prod"), profile(helmCharts=[templated]))
     assert leaves(plan, "a")["web"].body["chart"] == "a"
+
+
+def patched_by(work, *operations, **more):
+    patch = {"patch": to_yaml(list(operations)), "target": {"kind": "ConfigMap"}}
+    documents = (
+        profile(policyRefs=[ref("plain")], patches=[patch], **more),
+        config_map("plain", one=note("n")),
+    )
+    return leaves(work.plan(cluster("a", env="prod"), *documents), "a")
+
+
+def test_a_json_patch_may_add_below_a_missing_map(work):
+    found = patched_by(work, {"op": "add", "path": "/metadata/labels/a~1b", "value": "c"})
+    assert found["n"].body["metadata"]["labels"] == {"a/b": "c"}
+
+
+def test_a_json_patch_does_not_make_a_map_where_a_list_is_missing(work):
+    with pytest.raises(BadInput, match="add /metadata/finalizers/-"):
+        patched_by(work, {"op": "add", "path": "/metadata/finalizers/-", "value": "c"})
+
+
+def test_a_json_patch_may_remove_a_missing_path(work):
+    found = patched_by(
+        work, {"op": "remove", "path": "/a/b"}, {"op": "add", "path": "/immutable", "value": True}
+    )
+    assert found["n"].body["immutable"] is True
+
+
+def test_a_charts_patches_are_strict(work):
+    found = patched_by(work, {"op": "remove", "path": "/a"}, helmCharts=[chart()])
+    assert found["web"].body["patches"] == [
+        {"patch": [{"op": "remove", "path": "/a"}], "target": {"kind": "ConfigMap"}}
+    ]
+
+
+def test_of_an_object_that_one_key_gives_twice_the_last_wins(work):
+    twice = config_map("twice", one=f"{note('n', turn='first')}\n---\n{note('n', turn='last')}")
+    plan = work.plan(cluster("a", env="prod"), profile(policyRefs=[ref("twice")]), twice)
+    assert leaves(plan, "a")["n"].body["data"] == {"turn": "last"}
+
+
+def test_two_references_that_differ_on_an_object_are_refused(work):
+    holders = [config_map(name, one=note("n", turn=name)) for name in ("first", "last")]
+    both = profile(policyRefs=[ref("first"), ref("last")])
+    assert "differently" in work.refusal(cluster("a", env="prod"), both, *holders)
+
+
+@pytest.mark.parametrize(
+    ("expression", "text"),
+    [
+        ('eq (index .Cluster.metadata.labels "absent") "x"', "false"),
+        ('hasKey .Cluster.metadata "annotations"', "false"),
+        ('hasKey .Cluster.metadata "labels"', "true"),
+        ('index .Cluster.metadata.annotations "absent" | default "none"', "none"),
+        ("toYaml .Cluster.metadata | fromYaml | keys | sortAlpha", "[labels name namespace]"),
+    ],
+)
+def test_what_a_cluster_lacks(work, expression, text):
+    content = "{apiVersion: v1, kind: ConfigMap, metadata: {name: seen}, data: {text: '{{ X }}'}}"
+    holder = config_map("t", template=True, one=content.replace("X", expression))
+    plan = work.plan(cluster("a", env="prod"), profile(policyRefs=[ref("t")]), holder)
+    assert leaves(plan, "a")["seen"].body["data"] == {"text": text}

@@ -44,6 +44,8 @@ PATCHES = [
     ("Widget", "{metadata: {finalizers: [c]}, spec: {containers: [{name: b}], nodeSelector: {a: null}}}"),
     ("Pod", "[{op: add, path: /spec/containers/0/args/-, value: w}, {op: remove, path: /spec/volumes/0}]"),
     ("Pod", "[{op: add, path: /metadata/labels/a~1b, value: c}, {op: test, path: /kind, value: Pod}]"),
+    ("Pod", "[{op: add, path: /metadata/annotations/a~1b, value: c}]"),
+    ("Pod", "[{op: replace, path: /metadata/annotations/a, value: c}]"),
     ("Pod", "[{op: move, from: /spec/volumes, path: /spec/a}, {op: copy, from: /spec/a, path: /spec/b}]"),
     ("Pod", "[{op: replace, path: /spec/containers/1/image, value: c}]"),
     ("Pod", "[{op: replace, path: /spec/hostname, value: c}]"),

@@ -46,6 +46,7 @@ class Manifest(Remote, ForClusters):
     create_namespaces: bool = Field(False, description="Create the objects' namespaces where missing.")
     target: Target | None = Field(None, description="Default in a Profile: cluster.")
     allow_empty: bool = False
+    last_wins: bool = Field(False, description="Of an object that this entry gives twice, take the last.")
     force_namespace: bool = Field(False, description="`namespace` replaces the objects' own.")
     annotations: dict[str, str] = Field({}, description="Added to each object.")
     labels: dict[str, str] = Field({}, description="Added to each object's own metadata.")
@@ -140,6 +141,7 @@ class Patch(ForClusters):
     target: ObjectSelector | None = Field(None, description="Default: the object that the patch names.")
     format: Literal["jinja", "go", "literal"] = "jinja"
     secret: bool = Field(False, description="Never show more of what it patches than the names.")
+    lenient: bool = Field(False, description="On manifests, `add` makes missing maps and `remove` may miss.")
 
 
 class Ignore(Model):

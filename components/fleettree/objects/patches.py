@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from jsonpath import JSONPatch, JSONPatchError, JSONPointer, JSONPointerError
@@ -37,7 +38,7 @@ def apply_patches(manifest: Json, patches: Sequence[Json]) -> Json | None:
     """
     for entry in patches:
         if _picks(entry, manifest):
-            patched = _patched(manifest, entry["patch"])
+            patched = _patched(manifest, entry["patch"], entry.get("lenient", False))
             if patched is None:
                 return None
             manifest = patched
@@ -69,10 +70,10 @@ def _group(manifest: Json) -> str:
     return str(manifest["apiVersion"]).rpartition("/")[0]
 
 
-def _patched(manifest: Json, patch: Json | list[Json]) -> Json | None:
+def _patched(manifest: Json, patch: Json | list[Json], lenient: bool) -> Json | None:
     try:
         if isinstance(patch, list):
-            return _checked(_json_patched(manifest, patch))
+            return _checked(_json_patched(manifest, patch, lenient))
         merged = strategic_merge(manifest, patch)
         return None if merged is None else _checked(_with_identity(merged, manifest))
     except FleetError as error:
@@ -97,17 +98,50 @@ def _checked(patched: Json) -> Json:
     return patched
 
 
-def _json_patched(manifest: Json, operations: list[Json]) -> Any:
+def _json_patched(manifest: Json, operations: list[Json], lenient: bool) -> Any:
     patched: Any = copy.deepcopy(manifest)
     for number, operation in enumerate(copy.deepcopy(operations), 1):
         try:
-            patched = JSONPatch([_as_kustomize_reads(operation, patched)], unicode_escape=False).apply(
-                patched
-            )
+            if lenient and _removes_nothing(operation, patched):
+                continue
+            _make_parents(operation, patched, lenient)
+            step_patch = JSONPatch([_as_kustomize_reads(operation, patched)], unicode_escape=False)
+            patched = step_patch.apply(patched)
         except (JSONPatchError, JSONPointerError, TypeError, ValueError) as error:
             step = f"operation {number} ({operation.get('op')} {operation.get('path')})"
             raise FleetError(f"{step}: {_reason(error)}") from None
     return patched
+
+
+def _removes_nothing(operation: Json, manifest: Any) -> bool:
+    if operation.get("op") != "remove" or not isinstance(operation.get("path"), str):
+        return False
+    return not JSONPointer(operation["path"], unicode_escape=False).exists(manifest)
+
+
+def _make_parents(operation: Json, manifest: Any, lenient: bool) -> None:
+    """Under Kustomize every object has annotations, since it keeps notes of its own there."""
+    path = operation.get("path")
+    if operation.get("op") not in ("add", "replace") or not isinstance(path, str):
+        return
+    if not (path.startswith("/metadata/annotations/") or (lenient and operation["op"] == "add")):
+        return
+    inner = manifest
+    for key, following in pairwise(_keys_of(path)):
+        # A missing list is not made: it would become a map with the key 0 or -.
+        if isinstance(inner, dict) and inner.get(key) is None and not re.fullmatch(r"\d+|-", following):
+            inner[key] = {}
+        inner = _child(inner, key)
+
+
+def _child(value: Any, key: str) -> Any:
+    if isinstance(value, list) and key.isdecimal() and int(key) < len(value):
+        return value[int(key)]
+    return value.get(key) if isinstance(value, dict) else None
+
+
+def _keys_of(pointer: str) -> list[str]:
+    return [part.replace("~1", "/").replace("~0", "~") for part in pointer.split("/")[1:]]
 
 
 def _as_kustomize_reads(operation: Json, manifest: Any) -> Json:
@@ -129,9 +163,7 @@ def without_fields(manifest: Json, pointers: Sequence[str]) -> Json:
     for pointer in pointers:
         if not _POINTER.fullmatch(pointer):
             raise FleetError(f"{pointer!r} is not a JSON Pointer to a field, such as /spec/replicas")
-    paths = [
-        [part.replace("~1", "/").replace("~0", "~") for part in each.split("/")[1:]] for each in pointers
-    ]
+    paths = [_keys_of(each) for each in pointers]
     remaining: Json = _without(manifest, paths)
     return remaining
 

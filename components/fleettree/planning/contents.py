@@ -110,6 +110,8 @@ class _Renderer:
         with watched(self._scope, entry.secret) as watch:
             objects = objects_of(entry, origin, self._scope, self._files)
         secret = watch.secret
+        if entry.last_wins:
+            objects = list({Ref.of(each).key: (each, location) for each, location in objects}.values())
         for manifest, location in objects:
             patched = self._patched(manifest) if self._patches else manifest
             if patched is None:
@@ -136,7 +138,7 @@ class _Renderer:
         )
         secret_values, scope.used_secrets = scope.used_secrets, earlier or scope.used_secrets
         if self._patches:
-            release["patches"] = self._patches
+            release["patches"] = [_strict(each) for each in self._patches]
         if self._source.addon and self._source.addon.ignore:
             release["ignore"] = [rule.model_dump(exclude_defaults=True) for rule in self._source.addon.ignore]
         hidden = self._hidden_fields(entry, release, shown)
@@ -183,7 +185,7 @@ class _Renderer:
             problems.raise_any()
             target = {"target": patch.target.model_dump(exclude_defaults=True)} if patch.target else {}
             if body is not None:
-                chosen.append({"patch": body} | target)
+                chosen.append({"patch": body} | target | ({"lenient": True} if patch.lenient else {}))
                 self._secret_patches |= watch.secret
         return chosen
 
@@ -194,6 +196,11 @@ class _Renderer:
         elif patch.format == "go":
             body = render_go(body if isinstance(body, str) else to_yaml(body), self._scope)
         return parse_patch(body, str(origin or "patch")) if isinstance(body, str) else body
+
+
+def _strict(patch: Json) -> Json:
+    """Sveltos, for which `lenient` exists, is strict with a chart's objects."""
+    return {key: value for key, value in patch.items() if key != "lenient"}
 
 
 def _with_needs(released: list[tuple[Release, list[Leaf]]], skipped: set[str]) -> list[Leaf]:

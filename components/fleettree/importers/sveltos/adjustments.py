@@ -29,7 +29,7 @@ def check_sync_mode(given: Field) -> None:
 
 def patches(references: References, spec: Field, manifests: list[Json]) -> list[Json]:
     found = [
-        each.placed({"patch": each["patch"].text(), "format": "go"} | _target(each))
+        each.placed({"patch": each["patch"].text(), "format": "go", "lenient": True} | _target(each))
         for each in spec["patches"]
     ]
     for reference in spec["patchesFrom"]:
@@ -60,7 +60,8 @@ def _held_patch(text: Json, reference: Field) -> Json:
         raise reference.error(
             "each entry must be YAML with `patch` and `target`, and templates only inside `patch`"
         )
-    return reference.placed({key: value for key, value in text.items() if key != "content"} | held)
+    options = {key: value for key, value in text.items() if key != "content"}
+    return reference.placed(options | held | {"lenient": True})
 
 
 def ignored(exclusions: Field) -> list[Json]:

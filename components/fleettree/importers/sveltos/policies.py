@@ -67,6 +67,7 @@ def _common(reference: Field) -> Json:
     local = reference["deploymentType"].choice("Remote", "Local") == "Local"
     return {
         "target": "management" if local else None,
+        "lastWins": True,
         "createNamespaces": not reference["skipNamespaceCreation"].flag(),
         "annotations": {ON_IMMUTABLE: "recreate"} if reference["force"].flag() else {},
     }

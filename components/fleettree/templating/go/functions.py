@@ -12,6 +12,7 @@ from typing import Any
 import gotpl
 import yaml
 from gotpl.funcs import helm, sprig
+from gotpl.runtime.sync_vm import _equal_pair
 from gotpl.runtime.values import INVALID, UNTYPED_NIL
 
 from fleettree.errors import BadInput, FleetError
@@ -93,6 +94,8 @@ def function_map(extra: tuple[str, ...]) -> dict[str, Function]:
         "mustToYaml": to_yaml,
         "toString": _to_string,
         "required": _required,
+        "eq": _equal,
+        "ne": lambda left, right: not _equal(left, right),
         "fromYaml": _reader(_read_yaml, dict),
         "fromYamlArray": _reader(_read_yaml, list),
         "fromJson": _reader(json.loads, dict),
@@ -158,6 +161,14 @@ def _is_nil(value: Any) -> bool:
     return value is None or value is INVALID or value is UNTYPED_NIL
 
 
+def _equal(first: Any, second: Any, *others: Any) -> bool:
+    """In Go nil differs from any text or number, where the library refuses to compare them."""
+    return any(
+        _is_nil(first) == _is_nil(each) and (_is_nil(each) or _equal_pair(first, each))
+        for each in (second, *others)
+    )
+
+
 def _to_string(value: object) -> str:
     return "<nil>" if _is_nil(value) else str(_LIBRARY["toString"](value))
 
@@ -203,6 +214,8 @@ class _Dumper(yaml.SafeDumper):
             data = int(data)
         elif isinstance(data, list | tuple):
             data = list(data)
+        elif isinstance(data, dict):
+            data = dict(data)
         return super().represent_data(None if _is_nil(data) else data)
 
 

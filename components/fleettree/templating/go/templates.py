@@ -34,7 +34,15 @@ def cluster_context(cluster: Cluster) -> Json:
     context = copy.deepcopy(cluster.spec.go_context)
     given = context.get("Cluster", {"apiVersion": "lib.projectsveltos.io/v1beta1", "kind": "SveltosCluster"})
     metadata = given.get("metadata", {}) | cluster.metadata.model_dump()
-    return context | {"Cluster": given | {"metadata": metadata}}
+    present = _Metadata({key: value for key, value in metadata.items() if value != {}})
+    return context | {"Cluster": given | {"metadata": present}}
+
+
+class _Metadata(dict[str, Any]):
+    """As on a live object, an empty map is left out. A template that asks for it by name still gets it."""
+
+    def __gotemplate_lookup__(self, field: str) -> Any:
+        return self.get(field, {}) if field in ("labels", "annotations") else self[field]
 
 
 def render(text: str, data: Any, functions: Functions | None = None) -> str:
