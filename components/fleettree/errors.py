@@ -15,6 +15,10 @@ class Refused(FleetError):
     """A guard said no."""
 
 
+class HeldBack(Refused):
+    """Nothing is wrong here, but it must wait for something else that has failed."""
+
+
 @dataclass(frozen=True)
 class Location:
     file: str

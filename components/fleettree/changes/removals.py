@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from enum import Enum
 
 from fleettree.formats.json_text import Json
+from fleettree.ownership.facts import Delete, RemovalFacts
 from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.ownership.marks import Claim, KeepWhen
-from fleettree.ownership.sparing import reason_to_keep
-from fleettree.ownership.sparing.left_behind import left_behind
+from fleettree.ownership.verdicts import decide
 from fleettree.planning.plan import Plan
 from fleettree.planning.planner import keep_when_of
 
@@ -75,24 +75,19 @@ def removals(
             if today.owner.cluster and today.target != "definition"
             else None
         )
-        reason = left_behind(
-            held.keep_when | (keep_when_of(profile) if profile else frozenset()),
-            still_matches=(today.owner, held.part) in alive,
-            retired=today.owner.name not in environment.clusters,
-        )
-        if not reason and not today.is_release:
-            reason = reason_to_keep(
-                held.manifest or _bare(today), Claim("", today, "", keep_when=held.keep_when)
+        asked = held.keep_when | (keep_when_of(profile) if profile else frozenset())
+        verdict = decide(
+            RemovalFacts(
+                manifest=held.manifest or today.ref.bare_manifest(),
+                claim=Claim("", today, "", keep_when=asked),
+                still_matches=(today.owner, held.part) in alive,
+                retired=today.owner.name not in environment.clusters,
             )
-        return Removal(held, Fate.KEPT, reason) if reason else Removal(held, Fate.DELETED)
+        )
+        return (
+            Removal(held, Fate.DELETED)
+            if isinstance(verdict, Delete)
+            else Removal(held, Fate.KEPT, str(verdict.reason))
+        )
 
     return [removal(held, today) for held, today in missing]
-
-
-def _bare(leaf: LeafId) -> Json:
-    ref = leaf.ref
-    return {
-        "apiVersion": f"{ref.group}/",
-        "kind": ref.kind,
-        "metadata": {"name": ref.name, "namespace": ref.namespace},
-    }

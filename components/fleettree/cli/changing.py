@@ -11,7 +11,7 @@ from fleettree.cli.options import DIFFERENCES_FOUND, Clusters, ExitCode, Selecto
 from fleettree.errors import FleetError, Refused
 
 if TYPE_CHECKING:
-    from fleettree.runner.events import Outcome
+    from fleettree.runner.events import Report
     from fleettree.runner.operations import Operation
     from fleettree.runner.project import Project
 
@@ -40,10 +40,10 @@ def preview(
 
     project = _project(stack)
     variables = _narrowed(project, cluster, selector)
-    outcome = _run(
+    report = _run(
         project, variables, lambda each: shards.preview(each, refresh=refresh), yes=True, previewing=True
     )
-    if exit_code and outcome.changes:
+    if exit_code and report.outcomes:
         raise typer.Exit(DIFFERENCES_FOUND)
 
 
@@ -156,26 +156,26 @@ def _refuse_unreviewed(project: "Project", file: Path) -> None:
 def _run(
     project: "Project",
     variables: dict[str, str],
-    act: Callable[["Operation"], "Outcome"],
+    act: Callable[["Operation"], "Report"],
     *,
     yes: bool,
     checkpoints: bool = False,
     previewing: bool = False,
-) -> "Outcome":
+) -> "Report":
     from fleettree.cli import terminal
     from fleettree.runner.operations import Operation
 
     given = {name: value for name, value in variables.items() if value}
     with terminal.showing_progress(previewing=previewing) as progress:
         confirm = None if yes else terminal.ask
-        outcome = act(
+        report = act(
             Operation(
                 project=project, variables=given, progress=progress, confirm=confirm, checkpoints=checkpoints
             )
         )
-    for line in terminal.error_lines(outcome):
+    for line in terminal.error_lines(report):
         print(terminal.printable(line), file=sys.stderr)
-    print(terminal.printable("\n".join(terminal.summary_lines(outcome, planned=previewing))))
-    if not outcome.succeeded:
+    print(terminal.printable("\n".join(terminal.summary_lines(report, planned=previewing))))
+    if not report.succeeded:
         raise typer.Exit(1)
-    return outcome
+    return report

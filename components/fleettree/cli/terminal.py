@@ -4,18 +4,30 @@ import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
+from fleettree.changes.actions import Action
 from fleettree.errors import Refused, some
+from fleettree.stack.outcomes import Outcome
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from fleettree.runner.events import Change, Outcome, Progress
+    from fleettree.runner.events import Progress, Report
 
-_DONE = {"delete": "deleted", "create": "created", "update": "updated"}
-_SIGNS = {"delete": "-", "create": "+", "update": "~"}
+_SIGNS = {Action.DELETE: "-", Action.CREATE: "+", Action.UPDATE: "~", Action.MOVE: ">"}
+_PLANNED = {
+    Action.DELETE: "to delete",
+    Action.DETACH: "to detach",
+    Action.FORGET: "to forget",
+    Action.KEEP: "to keep",
+    Action.MOVE: "to move",
+    Action.CREATE: "to create",
+    Action.UPDATE: "to update",
+}
+# These are said at the end, when they are final: a Namespace that was kept may be deleted after all.
+_IN_SUMMARY = (Action.KEEP, Action.HOLD_BACK)
 _ROWS = 20
 _LISTED = 40
 
@@ -28,44 +40,58 @@ def printable(text: str) -> str:
 @contextmanager
 def showing_progress(*, previewing: bool = False) -> Iterator["Progress"]:
     """A live table on a terminal; a line for each step elsewhere."""
-    if not sys.stdout.isatty():
-        yield (lambda *_: None) if previewing else _print_step
-        return
-    from rich.live import Live
-
-    board = _Board()
-    live = Live(get_renderable=board.table, transient=True, refresh_per_second=4)
-
-    def progress(owner: str, event: str, what: str) -> None:
-        board.note(owner, event, what)
-        live.start()  # not before, so that it cannot hide a question
-
-    try:
-        yield progress
-    finally:
-        live.stop()
+    if sys.stdout.isatty():
+        with closing(_Board()) as board:
+            yield board
+    else:
+        yield _Log(quiet=previewing)
 
 
-def _print_step(owner: str, event: str, what: str) -> None:
-    if event in _DONE:
-        print(printable(f"{owner}: {_DONE[event]} {what}"), flush=True)
-    elif event == "failed":
-        print(f"{owner}: failed", flush=True)
+class _Log:
+    def __init__(self, *, quiet: bool) -> None:
+        self._quiet = quiet
+
+    def working(self, owner: str, what: str) -> None:
+        pass
+
+    def done(self, outcome: Outcome) -> None:
+        if not self._quiet and outcome.action not in _IN_SUMMARY:
+            print(printable(f"{outcome.owner}: {outcome}"), flush=True)
+
+    def failed(self, owner: str, error: str) -> None:
+        if not self._quiet:
+            print(f"{owner}: failed", flush=True)
 
 
 class _Board:
     def __init__(self) -> None:
-        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        from rich.live import Live
+
+        self._counts: defaultdict[str, Counter[Action]] = defaultdict(Counter)
+        self._failed: set[str] = set()
         self._latest: dict[str, str] = {}
         self._changing = threading.Lock()
+        self._live = Live(get_renderable=self._table, transient=True, refresh_per_second=4)
 
-    def note(self, owner: str, event: str, what: str) -> None:
+    def working(self, owner: str, what: str) -> None:
         with self._changing:
-            self._counts[owner][event] += 1
             self._latest.pop(owner, None)
             self._latest[owner] = what.partition("\n")[0]
+        self._live.start()  # not before, so that it cannot hide a question
 
-    def table(self) -> "Table":
+    def done(self, outcome: Outcome) -> None:
+        with self._changing:
+            self._counts[outcome.owner][outcome.action] += 1
+        self.working(outcome.owner, str(outcome))
+
+    def failed(self, owner: str, error: str) -> None:
+        self._failed.add(owner)
+        self.working(owner, error)
+
+    def close(self) -> None:
+        self._live.stop()
+
+    def _table(self) -> "Table":
         from rich.table import Table
         from rich.text import Text
 
@@ -74,60 +100,81 @@ class _Board:
             for owner in sorted(list(self._latest)[-_ROWS:]):
                 counts = self._counts[owner]
                 tally = " ".join(
-                    f"{sign}{counts[operation]}" for operation, sign in _SIGNS.items() if counts[operation]
+                    f"{sign}{counts[action]}" for action, sign in _SIGNS.items() if counts[action]
                 )
                 latest = Text(printable(self._latest[owner]), "dim", no_wrap=True, overflow="ellipsis")
-                table.add_row(Text(owner, "red" if counts["failed"] else "bold"), tally, latest)
+                table.add_row(Text(owner, "red" if owner in self._failed else "bold"), tally, latest)
             if len(self._latest) > _ROWS:
                 table.add_row(f"and {len(self._latest) - _ROWS} more")
         return table
 
 
-def change_lines(changes: Sequence["Change"]) -> Iterator[str]:
+def planned_lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
     """Deletions first, and all of them."""
-    for operation, sign in _SIGNS.items():
-        listed = sorted((each.owner, each.what) for each in changes if each.operation == operation)
-        shown = listed if operation == "delete" else listed[:_LISTED]
-        yield from (f"  {sign} {owner}: {what}" for owner, what in shown)
+    for action in Action:
+        sign = _SIGNS.get(action, "=")
+        listed = sorted((each.owner, each.what, each.reason) for each in outcomes if each.action is action)
+        shown = listed if action is Action.DELETE else listed[:_LISTED]
+        for owner, what, reason in shown:
+            yield f"  {sign} {owner}: {what}" + (f" ({reason})" if reason else "")
         if len(shown) < len(listed):
             yield f"  {sign} and {len(listed) - len(shown)} more"
 
 
-def ask(changes: Sequence["Change"]) -> None:
-    if not changes:
+def ask(planned: Sequence[Outcome]) -> None:
+    if not planned:
         return
-    print(printable("\n".join(change_lines(changes))))
+    print(printable("\n".join(planned_lines(planned))))
     if not sys.stdin.isatty():
         raise Refused("nothing was changed. Without a terminal to ask on, pass --yes.")
-    if input(f"{_tally(changes, planned=True)}. Go on? [y/N] ").strip().lower() not in ("y", "yes"):
+    if input(f"{_tally(planned, planned=True)}. Go on? [y/N] ").strip().lower() not in ("y", "yes"):
         raise Refused("nothing was changed.")
 
 
-def _tally(changes: Sequence["Change"], *, planned: bool) -> str:
-    counts = Counter(each.operation for each in changes)
-    words = {operation: f"to {operation}" if planned else done for operation, done in _DONE.items()}
-    return ", ".join(f"{counts[operation]} {word}" for operation, word in words.items() if counts[operation])
+def _tally(outcomes: Sequence[Outcome], *, planned: bool) -> str:
+    counts = Counter(each.action for each in outcomes)
+    words = _PLANNED if planned else {}
+    return ", ".join(f"{counts[action]} {words.get(action, action)}" for action in Action if counts[action])
 
 
-def summary_lines(outcome: "Outcome", *, planned: bool = False) -> Iterator[str]:
+def _final(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Without what was said about an object that stayed at first, and went later in the run."""
+    deleted = {each.what for each in outcomes if each.action is Action.DELETE}
+    stays = (Action.KEEP, Action.UNCLAIM)
+    return [each for each in dict.fromkeys(outcomes) if each.action not in stays or each.what not in deleted]
+
+
+def summary_lines(report: "Report", *, planned: bool = False) -> Iterator[str]:
+    outcomes = _final(report.outcomes)
+    held_back = [each for each in outcomes if each.action is Action.HOLD_BACK]
     if planned:
-        yield from change_lines(outcome.changes)
-    yield from (f"warning: {each}" for each in outcome.warnings)
-    yield from (f"kept {what}: {why}" for what, why in outcome.kept.items())
-    owners = sorted({each.owner for each in outcome.changes})
-    unchanged = sum(outcome.unchanged.values())
-    parts = [
-        f"{_tally(outcome.changes, planned=planned)} for {some(owners)}" if owners else "No changes",
-        *([f"{unchanged} unchanged"] if unchanged else []),
-        *([f"{len(outcome.kept)} kept"] if outcome.kept else []),
-        *([] if outcome.succeeded else [f"FAILED: {some(sorted(outcome.errors))}"]),
-    ]
-    yield "; ".join(parts) + "."
+        yield from planned_lines(outcomes)
+    yield from (f"warning: {each}" for each in report.warnings)
+    if not planned:
+        yield from (str(each) for each in outcomes if each.action is Action.KEEP)
+    yield from (f"{each.owner}: {each.reason}" for each in held_back)
+    yield _last_line(report, outcomes, planned)
 
 
-def error_lines(outcome: "Outcome") -> Iterator[str]:
+def _last_line(report: "Report", outcomes: Sequence[Outcome], planned: bool) -> str:
+    changes = [each for each in outcomes if each.action is not Action.HOLD_BACK]
+    failed = sorted(owner for owner, errors in report.errors.items() if errors)
+    waiting = sorted({each.owner for each in outcomes if each.action is Action.HOLD_BACK}.difference(failed))
+    parts = ["No changes"]
+    if changes:
+        parts = [f"{_tally(changes, planned=planned)} for {some(sorted({each.owner for each in changes}))}"]
+    if unchanged := sum(report.unchanged.values()):
+        parts.append(f"{unchanged} unchanged")
+    if waiting:
+        parts.append(f"held back: {some(waiting)}")
+    if failed:
+        parts.append(f"FAILED: {some(failed)}")
+    return "; ".join(parts) + "."
+
+
+def error_lines(report: "Report") -> Iterator[str]:
     owners_of: dict[str, list[str]] = {}
-    for owner, errors in sorted(outcome.errors.items()):
+    for owner, errors in sorted(report.errors.items()):
         for error in errors:
             owners_of.setdefault(error, []).append(owner)
     return (f"error: {some(owners)}: {error}" for error, owners in owners_of.items())

@@ -15,10 +15,20 @@ from fleettree.live.records import records_of
 from fleettree.live.step import Step
 from fleettree.objects.kinds import Ref, annotations_of
 from fleettree.ownership.admission import Existing, admit
+from fleettree.ownership.facts import Delete, RemovalFacts
 from fleettree.ownership.field_handover import applied_fields, without_dropped
-from fleettree.ownership.marks import ON_IMMUTABLE, ON_REMOVAL, Claim, claims_on, kept_by, marked, remarking
+from fleettree.ownership.marks import (
+    ON_IMMUTABLE,
+    ON_REMOVAL,
+    Claim,
+    KeepWhen,
+    claims_on,
+    kept_by,
+    marked,
+    remarking,
+)
 from fleettree.ownership.release_marks import claims_on_record, release_named_on
-from fleettree.ownership.sparing import must_be_empty, reason_to_keep
+from fleettree.ownership.verdicts import decide
 
 _IMMUTABLE = re.compile(
     r"immutable|may not change|cannot change|may not be (changed|updated)"
@@ -127,11 +137,13 @@ class Claiming:
         # A Job's changed selector or template also upsets the fields that the server generated from them.
         if len(fields) < len(causes) and ref.kind != "Job":
             raise error
-        reason = reason_to_keep(self.manifest, replace(self.claim, adopted=""))
-        if reason or must_be_empty(self.manifest):
+        claim = replace(self.claim, adopted="", keep_when=self.claim.keep_when - {KeepWhen.DROPPED})
+        verdict = decide(RemovalFacts(manifest=self.manifest, claim=claim))
+        if verdict != Delete():
+            reason = "all that it holds would go with it" if isinstance(verdict, Delete) else verdict.reason
             raise Refused(
                 f"{ref} on {self.api.name}: {changed}, and it is not recreated because "
-                f"{reason or 'all that it holds would go with it'}. "
+                f"{reason}. "
                 f"To allow that, annotate it {ON_REMOVAL}: delete."
             )
         delete_and_wait(self.step, self.api, live, deadline)

@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
+from fleettree.changes.actions import Action
 from fleettree.formats.json_text import Json
-from fleettree.kube.api import Api, uid_of
+from fleettree.kube.api import Api, terminating, uid_of
 from fleettree.kube.errors import ApiError
 from fleettree.kube.waiting import Deadline, wait_for
 from fleettree.live.step import Step
@@ -12,9 +13,11 @@ from fleettree.stack.options import RELEASE_FINALIZERS
 
 
 def delete_and_wait(step: Step, api: Api, live: Json, deadline: Deadline) -> None:
-    if not api.delete(live):
+    """Every delete of an object goes through here, so that what a run reports as deleted is true."""
+    if terminating(live) or not api.delete(live):
         await_gone(step, api, live, deadline, ours=True)
     step.run.deleted.add(uid_of(live))
+    step.report(Action.DELETE, Ref.of(live))
 
 
 def await_gone(step: Step, api: Api, doomed: Json, deadline: Deadline, *, ours: bool = False) -> None:

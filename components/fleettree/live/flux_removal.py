@@ -1,5 +1,6 @@
 """A Flux HelmRelease can go while its release stays. That must never pass for a removal."""
 
+from fleettree.changes.actions import Action
 from fleettree.errors import Refused, some
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api, terminating
@@ -56,7 +57,7 @@ def await_contents(step: Step, management: Api, manifest: Json, deadline: Deadli
 
     wait_for(deadline, why_not_gone)
     for each in left:
-        step.report_kept(Ref.of(each), api, f"Flux left it when it removed {ref}")
+        step.report(Action.KEEP, Ref.of(each), f"Flux left it when it removed {ref}")
 
 
 def _kubeconfig_secret(manifest: Json) -> Json:

@@ -2,6 +2,7 @@
 
 import json
 
+from fleettree.changes.actions import Action
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.api import Api, uid_of
@@ -13,7 +14,9 @@ from fleettree.live.removal import Removal
 from fleettree.live.step import Step, Unfinished
 from fleettree.objects.kinds import CRD, FLUX_RELEASE, Ref
 from fleettree.objects.readiness import removes_itself, why_not_ready
+from fleettree.ownership.facts import Delete
 from fleettree.ownership.marks import claims_on
+from fleettree.ownership.verdicts import decide
 
 
 def manifest_in(inputs: Json) -> Json:
@@ -81,7 +84,7 @@ def read(step: Step) -> tuple[Json, Json] | None:
             return outputs, {}
         claimed = not step.own_keys(api).isdisjoint(claims_on(live, api.uid, step.known_uid))
         if not claimed and uid_of(live) != step.known_uid:
-            step.report_kept(ref, api, "someone else's object now has this name")
+            step.report(Action.KEEP, ref, "someone else's object now has this name")
             return None
         seen, drift = drift_of(api, manifest, live, step.settings.ignore)
         outputs["uid"] = uid_of(live)
@@ -93,11 +96,13 @@ def read(step: Step) -> tuple[Json, Json] | None:
 
 
 def delete(step: Step) -> None:
-    if step.outputs.get("borrowed") or (api := step.api_for_removal()) is None:
+    if (api := step.api_for_removal()) is None:
         return
     manifest, deadline = manifest_in(step.inputs), step.delete_deadline()
-    removal = Removal(step=step, api=api, deadline=deadline, leave=step.reason_to_leave())
+    removal = Removal(step=step, api=api, deadline=deadline)
     gone = removal.withdraw(step.leaf.ref, step.own_keys(api), manifest["apiVersion"], step.known_uid)
-    meant_to_go = not (removal.leave or step.run.options.detaches(step.owner))
-    if gone and meant_to_go and step.leaf.ref.group_kind == FLUX_RELEASE and "spec" in manifest:
+    if not (gone and step.leaf.ref.group_kind == FLUX_RELEASE and "spec" in manifest):
+        return
+    # Someone else may have deleted a HelmRelease that was meant to stay.
+    if isinstance(decide(step.facts(manifest, step.claim(api))), Delete):
         await_contents(step, api, manifest, deadline)

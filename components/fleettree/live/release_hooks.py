@@ -15,7 +15,6 @@ from fleettree.live.records import packed, record_name, records_of
 from fleettree.live.release_history import History
 from fleettree.objects.kinds import JOB, NAMESPACE, VOLUMES, Ref, annotations_of
 from fleettree.ownership.marks import ON_REMOVAL, writers_of
-from fleettree.ownership.sparing import delete_regardless
 from fleettree.stack.options import SKIP_HOOKS
 
 _RUN_ONCE = {JOB, ("", "Pod")}
@@ -60,7 +59,9 @@ def refuse_hook_collisions(history: History, hooks: Iterable[Json], action: str)
 
 
 def _holds_data(live: Json) -> bool:
-    return Ref.of(live).group_kind in {NAMESPACE, *VOLUMES} and not delete_regardless(live)
+    return (
+        Ref.of(live).group_kind in {NAMESPACE, *VOLUMES} and annotations_of(live).get(ON_REMOVAL) != "delete"
+    )
 
 
 def _is_made_anew(hook: Json, action: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from fleettree.changes.actions import Action
 from fleettree.errors import Refused
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api, uid_of
@@ -15,9 +16,12 @@ from fleettree.live.removal import Removal
 from fleettree.live.step import Step
 from fleettree.objects.kinds import CRD, NAMESPACE, Ref, annotations_of
 from fleettree.objects.stages import Stage, stage_of
+from fleettree.ownership.facts import Delete, Keep, NotOurs, Refuse, RemovalFacts, Unclaim
 from fleettree.ownership.marks import FLEET_LABEL, Claim, claims_on, keeping, kept_by, why_kept
 from fleettree.ownership.release_marks import container_claim, release_named_on
-from fleettree.ownership.sparing.adopted import adopted_to_keep
+from fleettree.ownership.rules.other_shard import InOtherShard
+from fleettree.ownership.rules.shared import Shared
+from fleettree.ownership.verdicts import decide
 
 _AT_ONCE = 8
 
@@ -49,26 +53,46 @@ def delete(step: Step) -> None:
         return
     with step.run.lock(api, step.leaf.ref):
         history = History(api, step.leaf.ref)
-        claims = history.claims()
-        own = [claims.pop(key) for key in step.own_keys(api) if key in claims]
-        if own and own[0].shard != step.run.shard:
+        others = history.claims()
+        own = [others.pop(key) for key in step.own_keys(api) if key in others]
+        facts = _facts(step, history, own[0] if own else None, others.values())
+        verdict = decide(facts)
+        if isinstance(verdict, Refuse):
+            raise Refused(f"{history.ref} on {api.name} is not removed: {verdict.reason}")
+        if isinstance(verdict, Delete):
+            hooks = json.loads(step.inputs["release"]).get("hooks", True)
+            Sweep(step, history, facts.claim).uninstall(hooks=hooks)
             return
-        if any(claim.fleet == step.run.fleet for claim in claims.values()):
-            history.mark(claims.values())
-        elif history.records and not own:
-            _disown(step, history)
-        else:
-            last = own[0] if own else step.claim(api)
-            Sweep(
-                step, history, replace(last, keep_when=last.keep_when | step.claim(api).keep_when)
-            ).release()
+        _leave(step, history, facts.claim, verdict, others.values())
+        step.report_staying(history.ref, verdict)
 
 
-def _disown(step: Step, history: History) -> None:
-    earlier = why_kept(history.records[-1].secret, history.api.uid)
-    reason = earlier or "someone else's release now has this name"
-    step.report_kept(step.leaf.ref, history.api, reason)
-    Sweep(step, history, step.claim(history.api), leave=f"{step.leaf.ref} is kept").containers(())
+def _facts(step: Step, history: History, own: Claim | None, others: Collection[Claim]) -> RemovalFacts:
+    api = history.api
+    wanting = step.run.wanting(api, history.ref, step.owner)
+    kept_before = why_kept(history.records[-1].secret, api.uid) if history.records else None
+    return replace(
+        step.facts(history.ref.bare_manifest(), own or step.claim(api)),
+        wanted_by=wanting.owner if wanting else None,
+        claimed=own is not None or not history.records,  # what a lost record leaves behind is still ours
+        claimed_by=min((each.leaf.owner for each in others if each.fleet == step.run.fleet), default=None),
+        replaced=not kept_before,
+        kept_before=kept_before,
+    )
+
+
+def _leave(
+    step: Step, history: History, claim: Claim, verdict: Keep | Unclaim | NotOurs, others: Collection[Claim]
+) -> None:
+    if isinstance(verdict.reason, InOtherShard):
+        return
+    if not isinstance(verdict.reason, Shared):
+        Sweep(step, history, claim, kept=True).containers(())
+    if isinstance(verdict, Unclaim):
+        history.mark(others)
+    elif isinstance(verdict, Keep):
+        for record in history.records:
+            history.api.patch(record.secret, {"metadata": keeping(record.secret, claim, str(verdict.reason))})
 
 
 class Sweep:
@@ -77,7 +101,7 @@ class Sweep:
         step: Step,
         history: History,
         claim: Claim,
-        leave: str | None = None,
+        kept: bool = False,
         seen: Recorded | None = None,
     ) -> None:
         """`seen` are objects of the release that this run has noted, beside those in state."""
@@ -87,32 +111,12 @@ class Sweep:
         self.lasting_hooks: Recorded = {}  # those that were spared
         records = {uid_of(record.secret) for record in history.records}
         self._removal = Removal(
-            step=step, api=self._api, deadline=step.delete_deadline(), leave=leave, going_too=records
+            step=step,
+            api=self._api,
+            deadline=step.delete_deadline(),
+            kept_release=history.ref if kept else None,
+            going_too=records,
         )
-
-    def release(self) -> None:
-        step, history = self._step, self._history
-        if step.run.options.detaches(step.owner):
-            self.containers(())
-            history.mark(())
-            return
-        if wanting := step.run.wanting(self._api, history.ref, step.owner):
-            raise Refused(
-                f"{history.ref} on {self._api.name} is not removed: {wanting.owner} wants it in this run, "
-                "but has not claimed it yet. Run `up` again once that works."
-            )
-        if reason := step.reason_to_leave() or adopted_to_keep(self._claim):
-            self._keep(reason)
-        else:
-            self.uninstall(hooks=json.loads(step.inputs["release"]).get("hooks", True))
-
-    def _keep(self, reason: str) -> None:
-        self._removal = replace(self._removal, leave=f"{self._history.ref} is kept")
-        self.containers(())
-        for record in self._history.records:
-            self._api.patch(record.secret, {"metadata": keeping(record.secret, self._claim, reason)})
-        if self._history.records:
-            self._step.report_kept(self._history.ref, self._api, reason)
 
     def uninstall(self, *, hooks: bool) -> None:
         """The record goes last, so that a run that is killed can start again from it."""
@@ -137,6 +141,7 @@ class Sweep:
         for record in history.records:
             self._api.delete(record.secret)
             self._step.run.deleted.add(uid_of(record.secret))
+        self._step.report(Action.DELETE if history.records else Action.ALREADY_GONE, history.ref)
         self._removal.revisit()
 
     def all_but(self, current: Collection[Json], crds: Collection[Json]) -> None:
@@ -187,8 +192,8 @@ class Sweep:
         elif ours:
             self._removal.dispose(live, self._claim)
         elif named is None or not _claimed_by(self._claim.fleet, History(api, named)):
-            self._step.report_kept(
-                ref, api, f"it is part of {named}" if named else "it is not provably this release's"
+            self._step.report(
+                Action.KEEP, ref, f"it is part of {named}" if named else "it is not provably this release's"
             )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fleettree.changes.actions import Action
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.live.drift import changed_paths
@@ -31,7 +32,7 @@ def read(step: Step) -> tuple[Json, Json] | None:
             else None
         )
     if step.own_keys(api).isdisjoint(history.claims()):
-        step.report_kept(history.ref, api, "someone else's release now has this name")
+        step.report(Action.KEEP, history.ref, "someone else's release now has this name")
         return None
     last = history.records[-1]
     drift = list(object_drift(api, release_in(step.inputs), last.objects))

@@ -1,23 +1,27 @@
-"""Takes a claim off an object. The last claim deletes it, unless there is a reason to keep it."""
+"""Takes a claim off an object: fetches the facts, asks for the verdict, and carries it out."""
 
-from collections.abc import Collection, Set
+from collections.abc import Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from fleettree.changes.actions import Action
 from fleettree.errors import Refused
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api, live_owner, terminating, uid_of
 from fleettree.kube.waiting import Deadline, retry
 from fleettree.live.claiming import set_claims
-from fleettree.live.deleting import await_gone, delete_and_wait
+from fleettree.live.deleting import delete_and_wait
 from fleettree.live.flux_removal import refuse_stranding
 from fleettree.live.release_history import History
-from fleettree.live.step import UNKEPT_PREFIX, Step
+from fleettree.live.run import Occupied
+from fleettree.live.step import Step
 from fleettree.objects.kinds import FLUX_RELEASE, NAMESPACE, Ref, served_kind
+from fleettree.ownership.facts import Condition, Delete, Keep, Refuse, RemovalFacts, Unclaim
 from fleettree.ownership.marks import Claim, claims_on, keeping, why_kept
 from fleettree.ownership.release_marks import release_named_on
-from fleettree.ownership.sparing import must_be_empty, reason_to_keep
-from fleettree.ownership.sparing.occupied import occupants, occupied_by
+from fleettree.ownership.rules.occupied import find_occupants
+from fleettree.ownership.rules.other_shard import InOtherShard
+from fleettree.ownership.verdicts import decide
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,73 +29,85 @@ class Removal:
     step: Step
     api: Api
     deadline: Deadline
-    leave: str | None = None  # a reason to keep everything
+    kept_release: Ref | None = None  # the step's release, if it stays
     going_too: Set[str] = field(default_factory=frozenset)  # UIDs that do not count as a container's contents
 
     def withdraw(self, ref: Ref, keys: Set[str], api_version: str = "", known_uid: str = "") -> bool:
-        """Whether the object is gone afterwards."""
+        """Takes the claims with these keys off the object. Returns whether it is gone afterwards."""
         with self.step.run.lock(self.api, ref):
             gone = retry(self.deadline, lambda: self._withdraw(ref, keys, api_version, known_uid))
         self.revisit()
         return gone
 
+    def dispose(self, live: Json, last: Claim) -> bool:
+        """Deletes or keeps an object that is ours and has no other claim. Returns whether it is gone."""
+        return self._carry_out(self._facts(live, last), [])
+
     def _withdraw(self, ref: Ref, keys: Set[str], api_version: str, known_uid: str) -> bool:
         live = self.api.get(ref, api_version)
         if live is None:
+            self.step.report(Action.ALREADY_GONE, ref)
             return True
-        claims = claims_on(live, self.api.uid, known_uid)
-        own = [claims.pop(key) for key in keys if key in claims]
-        if not own:
-            self._explain_unclaimed(live, claims.values(), known_uid)
-            return False
-        if own[0].shard != self.step.run.shard and not own[0].leaf.is_release:
-            return False  # its cluster has moved to another shard
-        if claims or self.step.run.options.detaches(self.step.owner):
-            set_claims(self.api, live, claims.values())
-            return False
-        return self.dispose(
-            live, replace(own[0], keep_when=own[0].keep_when | self.step.claim(self.api).keep_when)
+        others = claims_on(live, self.api.uid, known_uid)
+        own = [others.pop(key) for key in keys if key in others]
+        if not own and not known_uid:
+            return False  # it has never been ours
+        facts = self._facts(live, own[0] if own else self.step.claim(self.api))
+        # Without a claim of ours on it, another fleet's claim makes it a stranger's like any other.
+        sharing = [each.leaf.owner for each in others.values() if own or each.fleet == self.step.run.fleet]
+        facts = replace(
+            facts,
+            claimed=bool(own),
+            claimed_by=min(sharing, default=None),
+            replaced=uid_of(live) != known_uid,
+            kept_before=why_kept(live, self.api.uid),
+        )
+        return self._carry_out(facts, list(others.values()))
+
+    def _facts(self, live: Json, claim: Claim) -> RemovalFacts:
+        wanting = self.step.run.wanting(self.api, Ref.of(live), self.step.owner)
+        history = self._other_release(live, claim)
+        return replace(
+            self.step.facts(live, claim),
+            wanted_by=wanting.owner if wanting else None,
+            kept_release=self.kept_release,
+            other_release=history.ref if history else None,
+            other_release_is_ours=bool(
+                history and any(each.fleet == claim.fleet for each in history.claims().values())
+            ),
         )
 
-    def _explain_unclaimed(self, live: Json, others: Collection[Claim], known_uid: str) -> None:
-        if any(claim.fleet == self.step.run.fleet for claim in others) or not known_uid:
-            return
-        if uid_of(live) != known_uid:
-            reason = "someone else's object now has this name"
-        else:
-            reason = why_kept(live, self.api.uid) or "it no longer carries this fleet's claim"
-        self.step.report_kept(Ref.of(live), self.api, reason)
-
-    def dispose(self, live: Json, last: Claim) -> bool:
-        """Deletes or keeps an object that is ours and has no other claim. Whether it is gone."""
-        if terminating(live):
-            await_gone(self.step, self.api, live, self.deadline, ours=True)
-            self.step.run.deleted.add(uid_of(live))
+    def _carry_out(self, facts: RemovalFacts, other_claims: list[Claim]) -> bool:
+        live, verdict = facts.manifest, decide(facts)
+        occupants: list[Json] = []
+        if isinstance(verdict, Delete) and Condition.EMPTY in verdict.conditions:
+            occupants = self._occupants(live)
+            verdict = decide(replace(facts, occupants=[Ref.of(each) for each in occupants]))
+        if isinstance(verdict, Refuse):
+            raise Refused(f"{facts.ref} on {self.api.name} is not deleted: {verdict.reason}")
+        if isinstance(verdict, Delete):
+            self._delete(live, verdict)
             return True
-        reason = self._still_wanted(live, last) or self.leave or reason_to_keep(live, last)
-        if not reason and (history := self._release_that_has(live, last)):
-            if any(claim.fleet == last.fleet for claim in history.claims().values()):
-                set_claims(self.api, live, ())  # it has moved into a chart of this fleet, and goes with that
-                return False
-            reason = f"it is now part of {history.ref}"
-        found = self._occupants(live) if not reason and must_be_empty(live) else []
-        if reason := reason or (occupied_by(found) if found else None):
-            self._keep(live, last, reason, found)
-            return False
-        if Ref.of(live).group_kind == FLUX_RELEASE:
+        if isinstance(verdict, Keep):
+            self._keep(live, facts.claim, verdict, occupants)
+        elif isinstance(verdict, Unclaim) and facts.claimed and not isinstance(verdict.reason, InOtherShard):
+            set_claims(self.api, live, other_claims)
+        self.step.report_staying(facts.ref, verdict)
+        return False
+
+    def _delete(self, live: Json, verdict: Delete) -> None:
+        assert not verdict.conditions, f"nobody has checked that {verdict.conditions[0]}"
+        if Ref.of(live).group_kind == FLUX_RELEASE and not terminating(live):
             refuse_stranding(self.step, self.api, live)
         delete_and_wait(self.step, self.api, live, self.deadline)
-        return True
 
-    def _keep(self, live: Json, last: Claim, reason: str, found: list[Json]) -> None:
-        if patch := keeping(live, last, reason):
+    def _keep(self, live: Json, last: Claim, verdict: Keep, occupants: list[Json]) -> None:
+        if patch := keeping(live, last, str(verdict.reason)):
             live = self.api.patch(live, {"metadata": patch})
-        self.step.report_kept(Ref.of(live), self.api, reason)
-        if found:
+        if occupants:
             # The engine knows no order between owners, so what is inside may yet go in this run.
-            self.step.run.blocked.append(
-                ({uid_of(each) for each in found}, lambda: self._reconsider(live, last))
-            )
+            uids = {uid_of(each) for each in occupants}
+            self.step.run.occupied.append(Occupied(uids, lambda: self._reconsider(live, last)))
 
     def _reconsider(self, kept: Json, last: Claim) -> None:
         ref = Ref.of(kept)
@@ -100,32 +116,21 @@ class Removal:
             live = self.api.get(ref)
             unclaimed = live and uid_of(live) == uid_of(kept) and not claims_on(live, self.api.uid)
             if live and unclaimed and replace(self, deadline=deadline).dispose(live, last):
-                self.step.warn(f"{UNKEPT_PREFIX}{ref} on {self.api.name}")
+                self.step.say(f"deleted after all: {ref} on {self.api.name}")
 
         deadline = self.step.delete_deadline()
         with self.step.run.lock(self.api, ref):
             retry(deadline, attempt)
 
     def revisit(self) -> None:
+        """Asks again about the Namespaces and CRDs whose occupants this run has deleted since."""
         run = self.step.run
-        for entry in [each for each in run.blocked if each[0] <= run.deleted]:
+        for entry in [each for each in run.occupied if each.occupants <= run.deleted]:
             with suppress(ValueError):  # another thread has taken it
-                run.blocked.remove(entry)
-                entry[1]()
+                run.occupied.remove(entry)
+                entry.reconsider()
 
-    def _still_wanted(self, live: Json, last: Claim) -> str | None:
-        ref, run = Ref.of(live), self.step.run
-        if (wanting := run.wanting(self.api, ref, self.step.owner)) is None:
-            return None
-        # A manifest may claim what a chart drops later in this run, and an implied namespace may be borrowed.
-        if last.leaf.is_release or (ref.group_kind == NAMESPACE and not run.failed):
-            return f"{wanting.owner} still wants it"
-        raise Refused(
-            f"{ref} on {self.api.name} is not deleted: {wanting.owner} wants it in this run, but has not "
-            "claimed it yet. Run `up` again once that works."
-        )
-
-    def _release_that_has(self, live: Json, last: Claim) -> History | None:
+    def _other_release(self, live: Json, last: Claim) -> History | None:
         release = release_named_on(live)
         if release is None or release == last.leaf.ref:
             return None
@@ -139,5 +144,5 @@ class Removal:
             contents = self.api.list_everything(ref.name)
         else:
             contents = self.api.list_kind(served_kind(container))
-        found = occupants(contents, lambda live, owner: live_owner(self.api, live, owner) is not None)
+        found = find_occupants(contents, lambda live, owner: live_owner(self.api, live, owner) is not None)
         return [each for each in found if uid_of(each) not in self.going_too]

@@ -3,11 +3,13 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from fleettree.documents.environment import split_stack
-from fleettree.errors import FleetError, Problems, Refused
+from fleettree.documents.environment import shard_stack, split_stack
+from fleettree.errors import FleetError, HeldBack, Problems, Refused
 from fleettree.kube.api import Api
 from fleettree.kube.connections import Connections
 from fleettree.kube.errors import NoKubeconfigYet, WrongCluster
@@ -18,6 +20,14 @@ from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.ownership.marks import fleet_label
 from fleettree.stack.intent import Intent
 from fleettree.stack.options import RunOptions
+from fleettree.stack.shards import EnvironmentStates
+
+
+class Occupied(NamedTuple):
+    """A Namespace or CRD that was kept for what it holds."""
+
+    occupants: set[str]  # UIDs
+    reconsider: Callable[[], None]
 
 
 class Run:
@@ -33,13 +43,12 @@ class Run:
         self._environment, self.shard = split_stack(stack)
         self.fleet = fleet_label(project, self._environment)
         self.connections = connections or Connections(root)
+        self.states = EnvironmentStates(root, stack)
         self.updating = False  # `destroy --run-program` announces too, but checks no resource
         self.failed: set[Owner] = set()
         self.silent: set[str] = set()  # clusters being deleted that no longer answer
         self.deleted: set[str] = set()  # UIDs
-        self.blocked: list[
-            tuple[set[str], Callable[[], object]]
-        ] = []  # what to try again once these UIDs are gone
+        self.occupied: list[Occupied] = []
         self.vacancies = Vacancies()
         self._announced: Intent | None = None
         self._wanted: dict[str, set[LeafId]] = {}
@@ -109,8 +118,24 @@ class Run:
         return self.updating and f"{self.today(owner)} {part}" in self._parts
 
     def lives_on(self, leaf: LeafId) -> bool:
-        """Its claim goes on under another resource: after `--replace`, or in another shard."""
-        return self.updating and (leaf in self._wanted.get(leaf.ref.key, ()) or str(leaf) in self._moved)
+        """Whether its claim goes on under another resource of this stack, as after `--replace`."""
+        return self.updating and leaf in self._wanted.get(leaf.ref.key, ())
+
+    def other_holder(self, leaf: LeafId, marked_shard: str) -> str | None:
+        """The stack to which the leaf has moved, if that stack is seen to hold it.
+
+        Of two stacks that hold a leaf, only one may let go. So the documents say which is its home, or,
+        where they no longer have its cluster, the mark on its object does.
+        """
+        if not leaf.owner.cluster:
+            return None
+        today = replace(leaf, owner=self.today(leaf.owner))
+        home = self.intent.clusters.get(today.owner.name, marked_shard)
+        if home == self.shard:
+            return None
+        if str(leaf) in self._moved or self.states.of_shard(home).holds(leaf, today):
+            return shard_stack(self._environment, home)
+        return None
 
     def wanting(self, api: Api, ref: Ref, owner: Owner) -> LeafId | None:
         """A leaf of this run that wants this object of this cluster."""
@@ -142,7 +167,7 @@ class Run:
             each for each in self.failed if each == today or not (each.cluster and today.cluster)
         )
         if culprits:
-            raise Refused(
+            raise HeldBack(
                 f"not removed, because a change to {culprits[0]} failed in this run. The next run goes on."
             )
         if self.frozen(owner):

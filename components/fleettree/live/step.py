@@ -1,9 +1,10 @@
 """One call of the engine, for one resource."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from fleettree.changes.actions import Action, action_for
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
@@ -12,14 +13,15 @@ from fleettree.kube.sources import KubeconfigSource
 from fleettree.kube.waiting import Deadline
 from fleettree.live.run import Run
 from fleettree.objects.kinds import Ref
+from fleettree.ownership.facts import Keep, NotOurs, RemovalFacts, Unclaim
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner, describe_cluster
 from fleettree.ownership.marks import Claim, KeepWhen
-from fleettree.ownership.sparing.left_behind import left_behind
 from fleettree.stack.options import GONE
+from fleettree.stack.outcomes import Outcome, write_outcomes
 from fleettree.stack.stored import ResourceSettings
 
-KEPT_PREFIX = "kept "
-UNKEPT_PREFIX = "deleted after all: "
+# Plain Pulumi shows these as a delete like any other, so they are said in words too.
+_NOT_AS_SHOWN = (Action.KEEP, Action.FORGET, Action.DETACH)
 
 
 class Unfinished(FleetError):
@@ -37,6 +39,8 @@ class Step:
     inputs: Json
     outputs: Json  # as state has them; empty for a Create
     warn: Callable[[str], None]
+    removing: bool = False  # the leaf itself goes, and not just something that its release has dropped
+    reported: list[Outcome] = field(default_factory=list)
 
     @cached_property
     def settings(self) -> ResourceSettings:
@@ -88,31 +92,54 @@ class Step:
     def delete_deadline(self) -> Deadline:
         return Deadline(self.run.intent.delete_timeout or self.settings.delete_timeout)
 
-    def reason_to_leave(self) -> str | None:
-        keep_when = {
-            KeepWhen(each)
-            for each in (*self.settings.keep_when, *self.run.intent.keep_when.get(self.settings.part, ()))
-        }
-        still_matches = self.run.has_part(self.owner, self.settings.part)
-        return left_behind(keep_when, still_matches=still_matches, retired=self.run.retired(self.owner))
+    def facts(self, manifest: Json, claim: Claim) -> RemovalFacts:
+        """What the run and the state say about removing this claim. The caller adds what the cluster says."""
+        run, part = self.run, self.settings.part
+        # Either the mark, the state or today's documents can ask for an object to stay.
+        asked = map(KeepWhen, (*self.settings.keep_when, *run.intent.keep_when.get(part, ())))
+        own = claim.leaf.owner.kind != "release"
+        return RemovalFacts(
+            manifest=manifest,
+            claim=replace(claim, keep_when=claim.keep_when.union(asked)),
+            cluster_gone=self.leaf.cluster in run.options.gone,
+            detaching=run.options.detaches(self.owner),
+            retired=run.retired(self.owner),
+            still_matches=run.has_part(self.owner, part),
+            run_failed=bool(run.failed),
+            held_by_stack=run.other_holder(self.leaf, claim.shard) if own and self.removing else None,
+            borrowed=bool(self.outputs.get("borrowed")) and self.removing,
+        )
 
-    def report_kept(self, ref: Ref, api: Api, reason: str) -> None:
-        self.warn(f"{KEPT_PREFIX}{ref} on {api.name}: {reason}")
+    def report(self, action: Action, ref: Ref | None, reason: str = "") -> None:
+        """Tells what has happened to an object of the leaf's cluster or, with no `ref`, to the owner."""
+        subject, cluster = (str(ref), self.leaf.cluster) if ref else ("", "")
+        outcome = Outcome(action, str(self.owner), subject, cluster, reason)
+        self.reported.append(outcome)
+        if self.run.options.outcomes:
+            write_outcomes(self.run.options.outcomes, outcome)
+        if action in _NOT_AS_SHOWN:
+            self.say(str(outcome))
+
+    def say(self, text: str) -> None:
+        """Only plain Pulumi needs this in words: the `fleettree` command has the outcomes."""
+        if not self.run.options.outcomes:
+            self.warn(text)
+
+    def report_staying(self, ref: Ref, verdict: Keep | Unclaim | NotOurs) -> None:
+        action = action_for(verdict)
+        self.report(action, ref, "" if action is Action.DETACH else str(verdict.reason))
 
     def api_for_removal(self) -> Api | None:
-        """None if the cluster is declared gone, or is silent and about to be deleted anyway."""
+        """None if the cluster is silent, and about to be deleted anyway."""
         cluster = self.leaf.cluster
-        if cluster in self.run.options.gone:
-            return None
         if not (self.settings.defined and cluster != MANAGEMENT and self.run.retired(self.owner)):
             try:
                 return self.api()
             except Unreachable as error:
                 raise self.still_there(error) from None
         if (api := self._api_of_doomed_cluster()) is None:
-            self.warn(
-                f"{self.leaf.ref} is left to go with {cluster}, which is being deleted and does not answer"
-            )
+            reason = f"it is left to go with {cluster}, which is being deleted and does not answer"
+            self.report(Action.FORGET, self.leaf.ref, reason)
         return api
 
     def _api_of_doomed_cluster(self) -> Api | None:

@@ -101,6 +101,11 @@ class Ref:
         other = self.of(live)
         return self.key == other.key or (not other.namespace and replace(self, namespace="") == other)
 
+    def bare_manifest(self) -> Json:
+        """A manifest with nothing but this name, for when no more is known of the object."""
+        metadata = {"name": self.name, "namespace": self.namespace}
+        return {"apiVersion": f"{self.group}/", "kind": self.kind, "metadata": metadata}
+
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 

@@ -1,13 +1,21 @@
 """The plugin's logic, apart from gRPC: what each call of the engine does for each type."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol
 
+from fleettree.changes.actions import Action
+from fleettree.errors import HeldBack
 from fleettree.formats.json_text import Json
 from fleettree.kube.errors import Unreachable
 from fleettree.live import manifests, releases
-from fleettree.live.step import Step
-from fleettree.ownership.marks import claim_key
+from fleettree.live.step import Step, Unfinished
+from fleettree.ownership.facts import NotOurs, Unclaim
+from fleettree.ownership.marks import Claim, claim_key
+from fleettree.ownership.rules.borrowed import Borrowed
+from fleettree.ownership.rules.gone import ClusterGone
+from fleettree.ownership.rules.other_shard import InOtherShard
+from fleettree.ownership.verdicts import decide
 from fleettree.plugin import markers
 from fleettree.stack import stored
 from fleettree.stack.stored import ResourceSettings
@@ -45,7 +53,7 @@ def changed_inputs(type_: str, step: Step, old_inputs: Json) -> list[str]:
     renamed = type_ != stored.MARKER and step.outputs.get("claim") != claim_key(step.run.fleet, step.leaf)
     if renamed or any(getattr(old, name) != getattr(step.settings, name) for name in _ACTED_ON):
         changed.append("terms")
-    return changed or (["drift"] if step.outputs.get("drift") else [])
+    return changed or [key for key in stored.UNSETTLED if step.outputs.get(key)]
 
 
 def ensure(type_: str, step: Step, old_inputs: Json) -> Json:
@@ -53,10 +61,34 @@ def ensure(type_: str, step: Step, old_inputs: Json) -> Json:
         # The engine retries whatever failed last time. That must wait until the cluster is in a run again.
         return step.outputs | {"drift": ["its last change failed"]}
     try:
-        return KINDS[type_].ensure(step, old_inputs)
-    except BaseException:
+        outputs = KINDS[type_].ensure(step, old_inputs)
+    except BaseException as error:
         step.run.failed.add(step.owner)
+        _note_failure(type_, step, error)
         raise
+    if type_ != stored.MARKER and all(each.subject != str(step.leaf.ref) for each in step.reported):
+        step.report(_action_taken(step, outputs), step.leaf.ref)
+    return {key: value for key, value in outputs.items() if key != stored.UNFINISHED}
+
+
+def _note_failure(type_: str, step: Step, error: BaseException) -> None:
+    if isinstance(error, HeldBack):
+        step.report(Action.HOLD_BACK, None, str(error))
+    if isinstance(error, Unfinished):
+        # The engine keeps the error too, but a refresh would clear that.
+        error.outputs = error.outputs | {stored.UNFINISHED: True}
+        if type_ != stored.MARKER:
+            step.report(Action.UNFINISH, step.leaf.ref)
+
+
+def _action_taken(step: Step, outputs: Json) -> Action:
+    if outputs.get("borrowed"):
+        return Action.BORROW
+    if str(step.leaf) in step.run.intent.arriving:
+        return Action.MOVE
+    if step.outputs:
+        return Action.UPDATE
+    return Action.ADOPT if outputs.get("adopted") else Action.CREATE
 
 
 def read(type_: str, step: Step) -> tuple[Json, Json] | None:
@@ -75,9 +107,27 @@ def read(type_: str, step: Step) -> tuple[Json, Json] | None:
 
 
 def delete(type_: str, step: Step) -> None:
+    step = replace(step, removing=True)
     is_leaf = type_ != stored.MARKER
     if is_leaf and step.run.lives_on(step.leaf):
         return
-    if step.settings.role != "unfinished":
-        step.run.refuse_removal(step.owner, leaf=is_leaf)
-    KINDS[type_].delete(step)
+    try:
+        if step.settings.role != "unfinished":
+            step.run.refuse_removal(step.owner, leaf=is_leaf)
+    except HeldBack as error:
+        step.report(Action.HOLD_BACK, None, str(error))
+        raise
+    if not (is_leaf and _lets_go_unseen(step)):
+        KINDS[type_].delete(step)
+
+
+def _lets_go_unseen(step: Step) -> bool:
+    """Some verdicts need no look at the cluster, which may not answer."""
+    claim = Claim(step.run.fleet, step.leaf, "", shard=step.run.shard)
+    verdict = decide(step.facts(step.leaf.ref.bare_manifest(), claim))
+    if isinstance(verdict, Unclaim | NotOurs) and isinstance(
+        verdict.reason, ClusterGone | Borrowed | InOtherShard
+    ):
+        step.report_staying(step.leaf.ref, verdict)
+        return True
+    return False

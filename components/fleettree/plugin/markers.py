@@ -3,7 +3,7 @@
 import json
 from functools import partial
 
-from fleettree.errors import FleetError, Refused, some
+from fleettree.errors import FleetError, HeldBack, Refused, some
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.kube.errors import ApiError, BadKubeconfig, Unreachable
@@ -20,7 +20,7 @@ from fleettree.plugin import identity
 
 def ensure(step: Step, _old_inputs: Json) -> Json:
     if reason := step.inputs.get("refuse"):
-        raise Refused(reason)
+        raise HeldBack(reason)
     if step.settings.role == "identity":
         return identity.pin(step)
     deadline = Deadline(step.settings.timeout)

@@ -70,7 +70,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
             return proto.DiffResponse(changes=proto.DiffResponse.DIFF_NONE)
         # By itself the engine would show a changed secret as unchanged.
         detailed = {
-            path: proto.PropertyDiff(kind=kind, inputDiff=name != "drift")
+            path: proto.PropertyDiff(kind=kind, inputDiff=name not in stored.UNSETTLED)
             for name in changed
             for path, kind in _changed_paths(
                 name, (step.outputs | old_inputs).get(name), step.inputs.get(name)

@@ -6,16 +6,20 @@ import re
 import subprocess
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import IO, Protocol
 
 from fleettree import programs
+from fleettree.changes.actions import Action
 from fleettree.formats.json_text import Json
-from fleettree.live.step import KEPT_PREFIX, UNKEPT_PREFIX
-from fleettree.ownership.leaves import LeafId, Owner, describe_cluster
+from fleettree.ownership.leaves import LeafId, describe_cluster
 from fleettree.runner.project import Project
 from fleettree.stack import stored
+from fleettree.stack.nodes import Key, owner_named_by
+from fleettree.stack.options import OUTCOMES
+from fleettree.stack.outcomes import Outcome, read_outcomes
 from fleettree.stack.pulumi_cli import explained
 from fleettree.stack.state import key_of
 
@@ -27,38 +31,39 @@ _ENGINE_NOISE = re.compile(
     r"(update|preview|destroy) failed|.*Program exited with non-zero exit code.*"
     r"|.*Program failed with an unhandled exception.*"
 )
-_OPERATIONS = {"create": "create", "update": "update", "delete": "delete", "replace": "update"}
+_ERROR_LIST = re.compile(r"^1 error occurred:\s+\* ")
+_ACTIONS = {
+    "create": Action.CREATE,
+    "update": Action.UPDATE,
+    "delete": Action.DELETE,
+    "replace": Action.UPDATE,
+}
 _PARALLEL = "256"
 
 
-@dataclass(frozen=True)
-class Change:
-    owner: str
-    operation: str  # create, update or delete
-    what: str
-
-
 @dataclass
-class Outcome:
+class Report:
+    """What a run did, or what a preview found that it would do."""
+
     succeeded: bool = True
-    changes: list[Change] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
     unchanged: Counter[str] = field(default_factory=Counter)
     errors: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by owner
-    kept: dict[str, str] = field(default_factory=dict)  # what and where, and why
     warnings: list[str] = field(default_factory=list)
 
-    def absorb(self, other: "Outcome") -> None:
+    def absorb(self, other: "Report") -> None:
         self.succeeded &= other.succeeded
-        self.changes += other.changes
+        self.outcomes += other.outcomes
         self.unchanged += other.unchanged
-        self.kept |= other.kept
         self.warnings += other.warnings
         for owner, errors in other.errors.items():
             self.errors[owner] += errors
 
 
-# Told the owner and what happened: an operation, "failed", or "working".
-Progress = Callable[[str, str, str], None]
+class Progress(Protocol):
+    def working(self, owner: str, what: str) -> None: ...
+    def done(self, outcome: Outcome) -> None: ...
+    def failed(self, owner: str, error: str) -> None: ...
 
 
 def describe_leaf(leaf: LeafId) -> str:
@@ -67,7 +72,7 @@ def describe_leaf(leaf: LeafId) -> str:
 
 def run_engine(
     project: Project, arguments: Sequence[str], variables: Mapping[str, str], progress: Progress
-) -> Outcome:
+) -> Report:
     """Reads the CLI's event stream. The Automation API would start the CLI four more times for each run."""
     command = [
         str(programs.find("pulumi")),
@@ -77,82 +82,122 @@ def run_engine(
         f"--parallel={_PARALLEL}",
         f"--stack={project.stack}",
     ]
-    environment = {**os.environ, **variables, "PULUMI_ENABLE_STREAMING_JSON_PREVIEW": "true"}
-    outcome = Outcome()
     with (
         tempfile.TemporaryFile("w+") as errors,
-        subprocess.Popen(
+        tempfile.NamedTemporaryFile(prefix="fleettree-outcomes-") as outcomes,
+    ):
+        ours = {"PULUMI_ENABLE_STREAMING_JSON_PREVIEW": "true", OUTCOMES: outcomes.name}
+        follower = _Follower(outcomes.file, progress, previewing=arguments[0] == "preview")
+        with subprocess.Popen(
             command,
             cwd=project.root,
-            env=environment,
+            env={**os.environ, **variables, **ours},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
-        ) as engine,
-    ):
-        while engine.stdout and not engine.stdout.closed:
-            # The terminal interrupts the engine too, which then needs its time to save the state.
-            with suppress(KeyboardInterrupt):
-                for line in engine.stdout:
-                    with suppress(json.JSONDecodeError):
-                        _follow(json.loads(line), outcome, progress)
-                engine.stdout.close()
-        outcome.succeeded = engine.wait() == 0
-        errors.seek(0)
-        if not outcome.succeeded and not outcome.errors:
-            outcome.errors[FLEET_WIDE].append(
-                explained(errors.read().strip().removeprefix("error: ") or "it was stopped", project.stack)
-            )
-    return outcome
+        ) as engine:
+            _follow_to_the_end(engine, follower)
+        follower.read_outcomes()
+        report = follower.report
+        report.succeeded = engine.returncode == 0
+        if not (report.succeeded or report.errors or follower.held_back):
+            errors.seek(0)
+            reason = errors.read().strip().removeprefix("error: ") or "it was stopped"
+            report.errors[FLEET_WIDE].append(explained(reason, project.stack))
+    return report
 
 
-def _subject(urn: str) -> tuple[str, str | None]:
-    """The owner, and the resource in words unless it is only part of the tree's frame."""
-    key = key_of(urn)
-    type_, _, name = urn.split("::", 2)[-1].rpartition("$")[2].partition("::")
+def _follow_to_the_end(engine: subprocess.Popen[bytes], follower: "_Follower") -> None:
+    while engine.stdout and not engine.stdout.closed:
+        # The terminal interrupts the engine too, which then needs its time to save the state.
+        with suppress(KeyboardInterrupt):
+            for line in engine.stdout:
+                with suppress(json.JSONDecodeError):
+                    follower.follow(json.loads(line))
+            engine.stdout.close()
+    engine.wait()
+
+
+def _owner_of(urn: str) -> str:
+    key, type_ = key_of(urn), _type_and_name(urn)[0]
     if key and key.is_leaf:
-        leaf = LeafId.parse(key.name)
-        return str(leaf.owner), describe_leaf(leaf)
+        return str(LeafId.parse(key.name).owner)
     if not urn or type_.startswith("pulumi:"):
-        return FLEET_WIDE, None
+        return FLEET_WIDE
     if not (key and type_.startswith(f"{stored.PACKAGE}:")):
-        return OWN_RESOURCES, f"{type_} {name}"
-    first = key.name.partition("/")[0]
-    owners = {
-        stored.CLUSTER: Owner("cluster", first),
-        stored.PROVIDER: Owner("provider", first),
-        stored.SHARED: Owner("family", first),
-    }
-    return next((str(owner) for type_, owner in owners.items() if type_ in key.types), FLEET_WIDE), None
+        return OWN_RESOURCES
+    component = Key("$".join(key.types.split("$")[:2]), key.name.partition("/")[0])
+    return str(owner_named_by(component) or FLEET_WIDE)
 
 
-def _follow(event: Json, outcome: Outcome, progress: Progress) -> None:
-    if diagnostic := event.get("diagnosticEvent"):
-        _note(diagnostic, outcome, progress)
-    elif step := event.get("resourcePreEvent") or event.get("resOutputsEvent"):
-        owner, what = _subject(step["metadata"]["urn"])
-        operation = step["metadata"]["op"]
-        if what and "resourcePreEvent" in event:
-            progress(owner, "working", what)
-        elif what and operation == "same":
-            outcome.unchanged[owner] += 1
-        elif what and operation in _OPERATIONS:
-            outcome.changes.append(Change(owner, _OPERATIONS[operation], what))
-            progress(owner, _OPERATIONS[operation], what)
+def _type_and_name(urn: str) -> tuple[str, str]:
+    types, _, name = urn.split("::", 2)[-1].partition("::")
+    return types.rpartition("$")[2], name
 
 
-def _note(diagnostic: Json, outcome: Outcome, progress: Progress) -> None:
-    text, owner = _COLOUR.sub("", diagnostic["message"]).strip(), _subject(diagnostic.get("urn", ""))[0]
-    if diagnostic["severity"] == "error" and not _ENGINE_NOISE.fullmatch(text):
-        if text not in outcome.errors[owner]:
-            outcome.errors[owner].append(text)
-            progress(owner, "failed", text)
-    elif diagnostic["severity"] != "warning":
-        return
-    elif text.startswith(KEPT_PREFIX):
-        what, _, why = text.removeprefix(KEPT_PREFIX).partition(": ")
-        outcome.kept[what] = why
-    elif text.startswith(UNKEPT_PREFIX):
-        outcome.kept.pop(text.removeprefix(UNKEPT_PREFIX), None)
-    elif text not in outcome.warnings:
-        outcome.warnings.append(text)
+def _as_outcome(step: Json) -> Outcome | None:
+    """What the engine's step would mean if taken at its word. None for the frame of the tree."""
+    urn, action = step["urn"], _ACTIONS.get(step["op"], Action.UPDATE)
+    if action is Action.DELETE and (step.get("old") or {}).get("retainOnDelete"):
+        action = Action.KEEP
+    if (key := key_of(urn)) and key.is_leaf:
+        leaf = LeafId.parse(key.name)
+        return Outcome(action, str(leaf.owner), str(leaf.ref), leaf.cluster)
+    if _owner_of(urn) == OWN_RESOURCES:
+        return Outcome(action, OWN_RESOURCES, " ".join(_type_and_name(urn)))
+    return None
+
+
+class _Follower:
+    """Makes a Report of the engine's events, and of the outcomes that the plugin writes beside them."""
+
+    def __init__(self, outcomes: IO[bytes], progress: Progress, *, previewing: bool) -> None:
+        self.report = Report()
+        self.held_back: set[tuple[str, str]] = set()  # each an owner and a reason
+        self._outcomes, self._progress, self._previewing = outcomes, progress, previewing
+
+    def read_outcomes(self) -> None:
+        for outcome in read_outcomes(self._outcomes):
+            if outcome.action is Action.HOLD_BACK:
+                if (outcome.owner, outcome.reason) in self.held_back:
+                    continue
+                self.held_back.add((outcome.owner, outcome.reason))
+            self._add(outcome)
+
+    def follow(self, event: Json) -> None:
+        self.read_outcomes()
+        if diagnostic := event.get("diagnosticEvent"):
+            self._note(diagnostic)
+        elif step := event.get("resourcePreEvent"):
+            if outcome := _as_outcome(step["metadata"]):
+                self._progress.working(outcome.owner, outcome.what)
+        elif step := event.get("resOutputsEvent"):
+            self._finish(step["metadata"])
+
+    def _finish(self, step: Json) -> None:
+        if (outcome := _as_outcome(step)) is None:
+            return
+        if step["op"] == "same":
+            self.report.unchanged[outcome.owner] += 1
+            return
+        # Of our own leaves, the engine knows only that the resource came or went, not what the object did.
+        told_by_plugin = step["type"].startswith(f"{stored.PACKAGE}:") and not self._previewing
+        if step["op"] in _ACTIONS and not told_by_plugin:
+            self._add(outcome)
+
+    def _add(self, outcome: Outcome) -> None:
+        self.report.outcomes.append(outcome)
+        self._progress.done(outcome)
+
+    def _note(self, diagnostic: Json) -> None:
+        text, owner = _COLOUR.sub("", diagnostic["message"]).strip(), _owner_of(diagnostic.get("urn", ""))
+        if diagnostic["severity"] == "warning" and text not in self.report.warnings:
+            self.report.warnings.append(text)
+        if diagnostic["severity"] != "error" or _ENGINE_NOISE.fullmatch(text):
+            return
+        # The engine wraps the error of a failed delete in a list.
+        text = _ERROR_LIST.sub("", text)
+        waits = any(owner == held and reason in text for held, reason in self.held_back)
+        if not waits and text not in self.report.errors[owner]:
+            self.report.errors[owner].append(text)
+            self._progress.failed(owner, text)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from fleettree.changes.actions import Action
 from fleettree.documents.environment import Environment
 from fleettree.documents.specs import Fleet, Metadata
 from fleettree.errors import FleetError, Problems, describe, some
@@ -16,11 +17,12 @@ from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.planning.planner import make_plan
 from fleettree.runner import recovery
 from fleettree.runner.claim_scan import scan_claims
-from fleettree.runner.events import Change, Outcome, Progress, describe_leaf, run_engine
+from fleettree.runner.events import Progress, Report, run_engine
 from fleettree.runner.project import Project
 from fleettree.runner.stacks import last_run_failed, open_state, stack_secrets
 from fleettree.stack.nodes import Node, owner_key
 from fleettree.stack.options import SUPERVISED, UNSEARCHED, RunOptions
+from fleettree.stack.outcomes import Outcome
 from fleettree.stack.state import State
 from fleettree.tree.graph import nodes_of
 from fleettree.tree.preparing import PreparedRun, RunInputs
@@ -32,7 +34,7 @@ _GO_ON = ("--yes", "--skip-preview", "--continue-on-error")
 _FAST_FROM = 5000
 
 # Shown what is about to change. Raises to call the run off.
-Confirm = Callable[[Sequence[Change]], None]
+Confirm = Callable[[Sequence[Outcome]], None]
 
 
 @dataclass(kw_only=True)
@@ -73,20 +75,20 @@ class Operation:
             )
         return False
 
-    def preview(self, *, refresh: bool) -> Outcome:
+    def preview(self, *, refresh: bool) -> Report:
         state = self._state
-        outcome = self._engine(["preview", *["--refresh"] * refresh])
+        report = self._engine(["preview", *["--refresh"] * refresh])
         if state.cut_short:
-            outcome.warnings.append(
+            report.warnings.append(
                 "an earlier run was cut short: `up` will first recover what it did from the clusters"
             )
-        return outcome
+        return report
 
-    def up(self, *, refresh: bool) -> Outcome:
+    def up(self, *, refresh: bool) -> Report:
         arguments = ["up", *_GO_ON, *["--refresh"] * refresh]
         if not self._has_documents:
             if self.confirm:
-                self.confirm(self.preview(refresh=refresh).changes)
+                self.confirm(self.preview(refresh=refresh).outcomes)
             return self._engine(arguments)
         problems = Problems()
         run_inputs = self.run_inputs(self.project.load(problems))
@@ -98,14 +100,14 @@ class Operation:
         markable = self._markable(run_inputs)
         if markable and not (differing or refresh or run_inputs.state.cut_short):
             unchanged = Counter(str(node.owner) for node in prepared.nodes if node.key.is_leaf)
-            return Outcome(unchanged=unchanged, warnings=describe(prepared.warnings) + warnings)
+            return Report(unchanged=unchanged, warnings=describe(prepared.warnings) + warnings)
         if self.confirm:
-            self.confirm(changes if markable and not refresh else self.preview(refresh=refresh).changes)
+            self.confirm(changes if markable and not refresh else self.preview(refresh=refresh).outcomes)
         size = max(len(prepared.nodes), len(run_inputs.state.nodes))
         fast = markable and (refresh or differing * size >= _FAST_FROM)
         return self._run(run_inputs, arguments, warnings, fast=fast)
 
-    def destroy(self, clusters: Sequence[str] | None) -> Outcome:
+    def destroy(self, clusters: Sequence[str] | None) -> Report:
         """Everything, or only these clusters."""
         problems = Problems()
         environment = self._whatever_loads(problems)
@@ -121,9 +123,9 @@ class Operation:
                 raise protected(marker.node.owner)
         doomed = [each.leaf for each in state.leaves if each.leaf.owner in owners]
         if not (owners if clusters else state.resources):
-            return Outcome(warnings=warnings)
+            return Report(warnings=warnings)
         if self.confirm:
-            self.confirm([_change("delete", leaf) for leaf in doomed])
+            self.confirm([_change(Action.DELETE, leaf) for leaf in doomed])
         if clusters:
             arguments += [
                 "--target-dependents",
@@ -198,28 +200,26 @@ class Operation:
         add_recovered_claims = recovery.add_recovered_claims(self.project, run_inputs, planned, unknown)
         return replace(run_inputs, state=recovery.mark_for_redo(add_recovered_claims, doubted)), warnings
 
-    def _run(
-        self, run_inputs: RunInputs, arguments: list[str], warnings: list[str], *, fast: bool
-    ) -> Outcome:
+    def _run(self, run_inputs: RunInputs, arguments: list[str], warnings: list[str], *, fast: bool) -> Report:
         fast = fast and not self.checkpoints
         state = recovery.add_recovered_claims(self.project, run_inputs, (), {}) if fast else run_inputs.state
         if state is not self._state:
             recovery.replace_state(self.project, self._state, state)
-        outcome = self._engine(arguments, _NO_CHECKPOINTS if fast else {})
-        outcome.warnings[:0] = warnings
-        return outcome
+        report = self._engine(arguments, _NO_CHECKPOINTS if fast else {})
+        report.warnings[:0] = warnings
+        return report
 
-    def _engine(self, arguments: list[str], extra: Mapping[str, str] | None = None) -> Outcome:
+    def _engine(self, arguments: list[str], extra: Mapping[str, str] | None = None) -> Report:
         return run_engine(
             self.project, arguments, self._environment_variables() | dict(extra or {}), self.progress
         )
 
 
-def _change(operation: str, leaf: LeafId) -> Change:
-    return Change(str(leaf.owner), operation, describe_leaf(leaf))
+def _change(action: Action, leaf: LeafId) -> Outcome:
+    return Outcome(action, str(leaf.owner), str(leaf.ref), leaf.cluster)
 
 
-def _differences(prepared: PreparedRun, state: State) -> tuple[list[Change], int]:
+def _differences(prepared: PreparedRun, state: State) -> tuple[list[Outcome], int]:
     """The changes to leaves, and how many resources of any kind the engine would have to record."""
     changes, differing, unseen = [], 0, dict(state.nodes)
     frozen = set(prepared.intent.frozen)
@@ -240,6 +240,6 @@ def _differences(prepared: PreparedRun, state: State) -> tuple[list[Change], int
         if node.key.is_leaf and not (
             old and settled and all(old.node.inputs.get(k) == node.inputs.get(k) for k in content)
         ):
-            changes.append(_change("update" if old else "create", LeafId.parse(node.key.name)))
-    changes += [_change("delete", each.leaf) for key, each in unseen.items() if key.is_leaf]
+            changes.append(_change(Action.UPDATE if old else Action.CREATE, LeafId.parse(node.key.name)))
+    changes += [_change(Action.DELETE, each.leaf) for key, each in unseen.items() if key.is_leaf]
     return changes, differing + len(unseen)

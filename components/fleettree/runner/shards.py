@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from fleettree.documents.environment import Environment, shard_stack, split_stack
 from fleettree.errors import FleetError, Problems
-from fleettree.runner.events import FLEET_WIDE, Outcome
+from fleettree.runner.events import FLEET_WIDE, Report
 from fleettree.runner.operations import Operation
 from fleettree.runner.project import Project
 from fleettree.runner.stacks import open_state, stack_names
@@ -41,48 +41,48 @@ def _count(project: Project) -> int:
     return 1
 
 
-def preview(base: Operation, *, refresh: bool) -> Outcome:
-    outcome = base.preview(refresh=refresh)
-    outcome.absorb(_each(base, _prepared(base.project), lambda each: each.preview(refresh=refresh)))
-    return outcome
+def preview(base: Operation, *, refresh: bool) -> Report:
+    report = base.preview(refresh=refresh)
+    report.absorb(_each(base, _prepared(base.project), lambda each: each.preview(refresh=refresh)))
+    return report
 
 
-def up(base: Operation, *, refresh: bool) -> Outcome:
+def up(base: Operation, *, refresh: bool) -> Report:
     """Providers come before their clusters and go after them, though they are in different stacks."""
     shards = _prepared(base.project)
     if not shards:
         return base.up(refresh=refresh)
     base.project.plan()  # each shard plans only its own clusters, and would miss a conflict with another's
-    outcome = replace(base, variables={**base.variables, HOLD_PROVIDERS: "1"}).up(refresh=refresh)
-    if outcome.succeeded:
-        outcome.absorb(_each(base, shards, lambda each: each.up(refresh=refresh)))
-    if outcome.succeeded:
+    report = replace(base, variables={**base.variables, HOLD_PROVIDERS: "1"}).up(refresh=refresh)
+    if report.succeeded:
+        report.absorb(_each(base, shards, lambda each: each.up(refresh=refresh)))
+    if report.succeeded:
         last = replace(base).up(refresh=False)
-        outcome.absorb(replace(last, unchanged=Counter()))
-    return outcome
+        report.absorb(replace(last, unchanged=Counter()))
+    return report
 
 
-def destroy(base: Operation, clusters: Sequence[str] | None) -> Outcome:
+def destroy(base: Operation, clusters: Sequence[str] | None) -> Report:
     shards = shards_of(base.project)
     if not shards:
         return base.destroy(clusters)
     if clusters is None:
-        outcome = _each(base, shards, lambda each: each.destroy(None))
-        if outcome.succeeded:
-            outcome.absorb(base.destroy(None))
-        return outcome
-    outcome, remaining = Outcome(), set(clusters)
+        report = _each(base, shards, lambda each: each.destroy(None))
+        if report.succeeded:
+            report.absorb(base.destroy(None))
+        return report
+    report, remaining = Report(), set(clusters)
     for project in (*shards, base.project):
         if held := sorted(
             {owner.name for owner in open_state(project).owners if owner.cluster} & set(clusters)
         ):
-            outcome.absorb(replace(base, project=project).destroy(held))
+            report.absorb(replace(base, project=project).destroy(held))
             remaining -= set(held)
     for name in sorted(remaining):
-        outcome.absorb(
+        report.absorb(
             replace(base, project=home_of(base.project, base.project.load(Problems()), name)).destroy([name])
         )
-    return outcome
+    return report
 
 
 def home_of(project: Project, environment: Environment, cluster: str) -> Project:
@@ -102,18 +102,18 @@ def _prepared(project: Project) -> list[Project]:
     return shards
 
 
-def _each(base: Operation, shards: Sequence[Project], act: Callable[[Operation], Outcome]) -> Outcome:
-    def attempt(project: Project) -> Outcome:
+def _each(base: Operation, shards: Sequence[Project], act: Callable[[Operation], Report]) -> Report:
+    def attempt(project: Project) -> Report:
         try:
             return act(replace(base, project=project))
         except FleetError as error:
-            failed = Outcome(succeeded=False)
+            failed = Report(succeeded=False)
             failed.errors[FLEET_WIDE].append(f"{project.stack}: {error}")
             return failed
 
-    total = Outcome()
+    total = Report()
     # Questions cannot be asked side by side.
     with ThreadPoolExecutor(1 if base.confirm else os.cpu_count()) as pool:
-        for outcome in pool.map(attempt, shards):
-            total.absorb(outcome)
+        for report in pool.map(attempt, shards):
+            total.absorb(report)
     return total

@@ -12,7 +12,7 @@ from fleettree.kube.sources import kubeconfig_sources
 @dataclass(frozen=True, kw_only=True)
 class Intent:
     sources: dict[str, Json] = field(default_factory=dict)
-    clusters: list[str] = field(default_factory=list)
+    clusters: dict[str, str] = field(default_factory=dict)  # each with its shard
     renames: dict[str, str] = field(default_factory=dict)
     protected: list[str] = field(default_factory=list)
     frozen: list[str] = field(default_factory=list)  # owners to be left exactly as they are
@@ -22,6 +22,7 @@ class Intent:
     # Only a program knows these.
     wanted: list[str] = field(default_factory=list)  # leaves
     moved: list[str] = field(default_factory=list)  # leaves that another shard has now
+    arriving: list[str] = field(default_factory=list)  # leaves that take an object over from another leaf
     parts: list[str] = field(default_factory=list)  # each an owner, a space, and a part's title
     cluster_uids: dict[str, str] = field(default_factory=dict)
 
@@ -32,7 +33,7 @@ class Intent:
         clusters = environment.clusters.values()
         return cls(
             sources={cluster: source.stored() for cluster, source in kubeconfig_sources(environment).items()},
-            clusters=list(environment.clusters),
+            clusters={name: environment.shard_of(name) for name in environment.clusters},
             renames={old: each.name for each in clusters for old in each.spec.previous_names},
             protected=[each.name for each in clusters if each.spec.protect],
             frozen=[each.name for each in clusters if each.spec.paused],

@@ -14,11 +14,12 @@ RELEASE_FINALIZERS = "FLEETTREE_RELEASE_FINALIZERS"
 SKIP_HOOKS = "FLEETTREE_SKIP_HOOKS"
 ALLOW_DELETIONS = "FLEETTREE_ALLOW_DELETIONS"
 CLUSTERS = "FLEETTREE_CLUSTERS"
+HOLD_PROVIDERS = "FLEETTREE_HOLD_PROVIDERS"
 # Only the `fleettree` command sets these.
 SUPERVISED = "FLEETTREE_SUPERVISED"
 UNSEARCHED = "FLEETTREE_UNSEARCHED"
 REVIEWED = "FLEETTREE_REVIEWED"
-HOLD_PROVIDERS = "FLEETTREE_HOLD_PROVIDERS"
+OUTCOMES = "FLEETTREE_OUTCOMES"
 
 EVERYTHING = "*"
 
@@ -35,6 +36,7 @@ class RunOptions:
     unsearched: str = ""  # why recovery could not look everywhere
     reviewed: str = ""  # the file of a reviewed plan
     hold_providers: bool = False
+    outcomes: str = ""  # the file in which the command wants them
 
     @classmethod
     def read(cls, variables: Mapping[str, str] = os.environ) -> Self:
@@ -54,6 +56,7 @@ class RunOptions:
             supervised=bool(variables.get(SUPERVISED)),
             unsearched=variables.get(UNSEARCHED, ""),
             reviewed=variables.get(REVIEWED, ""),
+            outcomes=variables.get(OUTCOMES, ""),
             hold_providers=bool(variables.get(HOLD_PROVIDERS)),
         )
 

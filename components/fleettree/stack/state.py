@@ -15,7 +15,7 @@ from fleettree.kube.sources import KubeconfigSource
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.ownership.marks import KeepWhen
 from fleettree.stack import stored
-from fleettree.stack.nodes import Key, Node, owner_named_by
+from fleettree.stack.nodes import Key, Node, leaf_key, owner_named_by
 from fleettree.stack.pulumi_cli import pulumi
 from fleettree.stack.stored import ResourceSettings, Secret
 
@@ -47,9 +47,8 @@ class Stored:
 
     @property
     def settled(self) -> bool:
-        return not (
-            self.resource.get("initErrors") or self.resource.get("delete") or self.outputs.get("drift")
-        )
+        in_doubt = self.resource.get("initErrors") or self.resource.get("delete")
+        return not (in_doubt or any(map(self.outputs.get, stored.UNSETTLED)))
 
 
 class State:
@@ -86,6 +85,11 @@ class State:
     @cached_property
     def owners(self) -> set[Owner]:
         return {each.node.owner for each in self.nodes.values() if each.node.owner}
+
+    def holds(self, *names: LeafId) -> bool:
+        """Whether it has a leaf of one of these names, which has reached its cluster."""
+        found = (self.nodes.get(leaf_key(name)) for name in names)
+        return any(each and "cluster" in each.outputs for each in found)
 
     def markers(self, role: stored.Role) -> list[Stored]:
         return [

@@ -32,6 +32,10 @@ RESOURCE_ID = "claim"
 SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
 SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
 
+# Outputs that make the next run update a resource whose inputs are the same.
+UNFINISHED = "unfinished"
+UNSETTLED = ("drift", UNFINISHED)
+
 Role = Literal["", "ready", "control-plane", "protect", "unfinished", "identity", "outcome"]
 
 

@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from fleettree.documents.specs import Adopt
 from fleettree.formats.json_text import Json
-from fleettree.objects.kinds import Ref, annotations_of
+from fleettree.objects.kinds import CASCADING_KINDS, Ref, annotations_of
 from fleettree.ownership.leaves import LeafId
-from fleettree.ownership.marks import ON_IMMUTABLE
-from fleettree.ownership.sparing import must_be_empty
+from fleettree.ownership.marks import ON_IMMUTABLE, ON_REMOVAL
 from fleettree.reports.review.fields import Field
 
 ANY_CLUSTER = "<cluster>"
@@ -92,7 +91,9 @@ def conditions(manifest: Json | None, adopt: Adopt, *, if_ours: bool, hook: bool
         "its hook has left it there": hook,
         "fleettree created it": if_ours,
         "it was not adopted": adopt == "keep" and not if_ours,
-        "nothing foreign is in it": manifest is not None and must_be_empty(manifest),
+        "nothing foreign is in it": manifest is not None
+        and Ref.of(manifest).group_kind in CASCADING_KINDS
+        and annotations_of(manifest).get(ON_REMOVAL) != "delete",
     }
     holding = [condition for condition, applies in asked.items() if applies]
     return f"only if {' and '.join(holding)}" if holding else ""

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from fleettree.errors import FleetError, Problem
 from fleettree.objects.kinds import Ref
+from fleettree.ownership.facts import Delete, RemovalFacts
 from fleettree.ownership.marks import Claim, KeepWhen
-from fleettree.ownership.sparing import reason_to_keep
+from fleettree.ownership.verdicts import decide
 from fleettree.reports.release_contents import Content, Contents, ReleaseContents
 from fleettree.reports.review.entries import Action, Entry, about, conditions, updated
 from fleettree.reports.review.fields import Field, Side, differences
@@ -76,8 +77,11 @@ class ReleaseChanges:
             holder = heir.leaf.id.ref if heir.leaf.id.is_release else heir.part.title
             return about(leaf.id, Action.KEEP, cause, f"{holder} wants it", inside=ref)
         keep_when = leaf.keep_when if content.from_crds_folder else leaf.keep_when - {KeepWhen.FOLDER_CRDS}
-        if reason := reason_to_keep(content.body, Claim("", leaf.id, "", keep_when=keep_when)):
-            return about(leaf.id, Action.KEEP, cause, reason, inside=ref)
+        verdict = decide(
+            RemovalFacts(manifest=content.body, claim=Claim("", leaf.id, "", keep_when=keep_when))
+        )
+        if not isinstance(verdict, Delete):
+            return about(leaf.id, Action.KEEP, cause, str(verdict.reason), inside=ref)
         remark = conditions(
             content.body, release.part.adopt, if_ours=content.from_crds_folder, hook=content.hook
         )

@@ -12,9 +12,10 @@ from fleettree.errors import Problems
 from fleettree.formats.fields import seconds
 from fleettree.formats.json_text import Json
 from fleettree.objects.kinds import CASCADING_KINDS, CRD, NAMESPACE, annotations_of, with_metadata
+from fleettree.ownership.facts import Delete, RemovalFacts
 from fleettree.ownership.leaves import LeafId
 from fleettree.ownership.marks import Claim, KeepWhen
-from fleettree.ownership.sparing import must_be_empty, reason_to_keep
+from fleettree.ownership.verdicts import decide
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node
 from fleettree.stack.state import Stored
@@ -98,11 +99,7 @@ def _planned(leaf: LeafId, inputs: Json, old: Stored | None, *, protected: bool)
             f"kubernetes:{leaf.ref.group or 'core'}/{manifest['apiVersion'].split('/')[-1]}:{leaf.ref.kind}"
         )
         given = _manifest_inputs(manifest, leaf, settings, secret=isinstance(inputs["manifest"], Secret))
-        # Nothing looks inside a Namespace or CRD before it goes, so it goes only where that was asked for.
-        unasked = must_be_empty(manifest) and (settings.implicit or not _included(leaf, keep_when))
-        retained = (
-            retained or unasked or bool(reason_to_keep(manifest, Claim("", leaf, "", keep_when=keep_when)))
-        )
+        retained = retained or _stays(manifest, leaf, settings)
     return StockLeaf(
         type=type_,
         inputs=given,
@@ -112,6 +109,15 @@ def _planned(leaf: LeafId, inputs: Json, old: Stored | None, *, protected: bool)
         delete_timeout=settings.delete_timeout,
         former_urn=old.resource["urn"] if old else None,
     )
+
+
+def _stays(manifest: Json, leaf: LeafId, settings: ResourceSettings) -> bool:
+    keep_when = frozenset(map(KeepWhen, settings.keep_when))
+    verdict = decide(RemovalFacts(manifest=manifest, claim=Claim("", leaf, "", keep_when=keep_when)))
+    if not isinstance(verdict, Delete):
+        return True
+    # Nothing looks inside a Namespace or CRD before it goes, so it goes only where that was asked for.
+    return bool(verdict.conditions) and (settings.implicit or not _included(leaf, keep_when))
 
 
 def _included(leaf: LeafId, keep_when: frozenset[KeepWhen]) -> bool:

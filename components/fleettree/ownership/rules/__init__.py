@@ -1,0 +1,1 @@
+"""The rules of the removal verdict, one to a file. `ownership/verdicts.py` gives their order."""

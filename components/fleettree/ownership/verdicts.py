@@ -1,0 +1,51 @@
+"""May this object go? `plan`, the guards and the plugin all ask this one function."""
+
+from importlib import import_module
+from typing import Protocol
+
+from fleettree.ownership.facts import Condition, Delete, RemovalFacts, Verdict
+
+
+class Rule(Protocol):
+    """A module of `ownership/rules/`."""
+
+    def check(self, facts: RemovalFacts) -> Verdict | Condition | None:
+        """A verdict is final. A condition holds for a delete that the later rules allow."""
+
+
+# The first verdict wins.
+_ORDER = (
+    "gone",
+    "borrowed",
+    "other_shard",
+    "shared",
+    "unclaimed",
+    "detached",
+    "already_going",
+    "still_wanted",
+    "release_kept",
+    "left_behind",
+    "adopted",
+    "system_namespaces",
+    "other_release",
+    "on_removal",
+    "other_tools_marks",
+    "volumes",
+    "provider_parts",
+    "listed_in_keep",
+    "occupied",
+)
+RULES: tuple[Rule, ...] = tuple(import_module(f"fleettree.ownership.rules.{name}") for name in _ORDER)
+
+
+def decide(facts: RemovalFacts) -> Verdict:
+    conditions = []
+    for rule in RULES:
+        answer = rule.check(facts)
+        if isinstance(answer, Condition):
+            conditions.append(answer)
+        elif isinstance(answer, Delete):
+            break
+        elif answer is not None:
+            return answer
+    return Delete(tuple(conditions))
