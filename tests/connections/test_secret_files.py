@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from fleettree.helm.charts import registry_logins
-from fleettree.helm.secret_files import secret_file
+from fleettree.sources.chart_repositories import registry_logins
+from fleettree.sources.secret_files import secret_file
 
 
 @pytest.mark.parametrize("text", ["token", "é" * 200_000], ids=["short", "longer than a pipe's buffer"])
@@ -33,7 +33,7 @@ def test_the_secret_is_in_no_file_and_its_folder_goes():
 def test_a_reader_is_not_left_waiting_after_a_kill(tmp_path):
     program = """
 import os, subprocess, threading
-from fleettree.helm.secret_files import secret_file
+from fleettree.sources.secret_files import secret_file
 threading.Thread.start = lambda _: None  # as if the kill came before the reader was served
 with secret_file("token") as path:
     subprocess.Popen(["cat", path])

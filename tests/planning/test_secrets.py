@@ -1,32 +1,18 @@
-import re
-import subprocess
-
 import pytest
 from planning.fleets import chart, cluster, config, leaves, manifest, planned, profile, refusal, release
 
-from fleettree import programs
 from fleettree.formats.json_text import to_yaml
 from fleettree.planning.digest import plan_digest
+from support.encryption import encrypter
 
 A, SECRETS = cluster("a"), {"key": "hunter2"}
 ENCRYPTED = profile("p", manifests=[{"path": "secret.yaml"}])
 
 
-def run(program, *arguments):
-    return subprocess.run([programs.find(program), *arguments], check=True, capture_output=True, text=True)
-
-
 @pytest.fixture
 def encrypt(tmp_path, monkeypatch):
-    run("age-keygen", "-o", tmp_path / "key")
-    monkeypatch.setenv("SOPS_AGE_KEY_FILE", str(tmp_path / "key"))
-    recipient = re.search(r"age1\w+", (tmp_path / "key").read_text())[0]
-
-    def encrypted(value, *flags):
-        (tmp_path / "secret.yaml").write_text(to_yaml(value))
-        run("sops", "--encrypt", "--in-place", f"--age={recipient}", *flags, tmp_path / "secret.yaml")
-
-    return encrypted
+    encrypt_file = encrypter(tmp_path / "key", monkeypatch)
+    return lambda value, *flags: encrypt_file(tmp_path / "secret.yaml", to_yaml(value), *flags)
 
 
 def test_a_secret_reaches_the_body_but_not_what_is_shown_or_hashed(tmp_path):

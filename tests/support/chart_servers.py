@@ -1,4 +1,4 @@
-"""Stand-ins for a chart repository and an OCI registry, on loopback, that the real helm can pull from.
+"""Stand-ins on loopback for a web server, and for a chart repository and a registry that helm can pull from.
 
 with ChartRepository(login=("user", "password")) as server:
     server.publish(packaged("metrics", "1.0.0", {"templates/a.yaml": "..."}))
@@ -85,6 +85,13 @@ class _Server(ThreadingHTTPServer):
     def _json(self, path, value, media_type="application/json"):
         self.files[path] = json.dumps(value).encode(), media_type
         return self.files[path][0]
+
+
+class FileServer(_Server):
+    def serve(self, path, content):
+        """Returns the file's URL."""
+        self.files[f"/{path}"] = content if isinstance(content, bytes) else content.encode(), "text/plain"
+        return f"http://{self.address}/{path}"
 
 
 class ChartRepository(_Server):

@@ -68,7 +68,7 @@ def lock(
     kept = old.without(locking.to_renew(update, names or []))
     with recording_pins(kept) as new:
         releases = [leaf for name in environments for leaf in _remote(Project(root, name))]
-    new.charts.update(locking.pin_charts(root, releases, kept))
+    new.charts.update(locking.pin_charts(releases))
     locking.check_named(new, names or [])
     write_lock(root, new)
     changes = locking.lock_changes(old, new)

@@ -78,6 +78,13 @@ class Manifest(Remote, ForClusters):
 class ValuesFile(Remote):
     path: str
     optional: bool = False
+    in_chart: bool = Field(False, description="`path` is inside the release's chart.")
+
+    @model_validator(mode="after")
+    def _in_one_place(self) -> Self:
+        if self.in_chart and self.is_elsewhere:
+            raise ValueError("inChart cannot go with git or url")
+        return self
 
 
 class ValuesText(ForClusters):

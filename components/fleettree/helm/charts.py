@@ -1,43 +1,26 @@
-"""Fetches remote charts into a cache keyed by digest, and renders charts."""
+"""Renders charts."""
 
-import base64
 import re
-import tarfile
-import tempfile
-import threading
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
-from io import BytesIO
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from fleettree import programs
-from fleettree.documents.lock import LOCK_FILE, Pin, is_remote, lock_key
-from fleettree.errors import FleetError, Refused
 from fleettree.formats.json_text import Json, to_json
-from fleettree.formats.yaml_reading import parse_values
 from fleettree.helm.output import objects_in_chart_output
-from fleettree.helm.program import run_helm
-from fleettree.helm.secret_files import secret_file
 from fleettree.objects.kinds import annotations_of
-from fleettree.sources.chart_folders import chart_digest, chart_files, own_folder
+from fleettree.sources.chart_folders import archive_members, chart_files
+from fleettree.sources.charts import OFFLINE_KUBERNETES
+from fleettree.sources.charts import locate as locate
+from fleettree.sources.helm_program import run_helm
 
 HOOK = "helm.sh/hook"
-_DOCKER_HUB = ("docker.io", "registry-1.docker.io")
-# Without a cluster Helm assumes an old Kubernetes, which many charts refuse.
-_OFFLINE_KUBERNETES = "v1.34.0"
 _FIRST_TEMPLATE = re.compile(r"^# Source: [^/\n]+(/charts/[^/\n]+)*/templates/", re.MULTILINE)
 # Helm's template functions that use chance, the clock or a map's order.
 _CHANCE = re.compile(
     rb"\{\{[^}]*?(?<![.\w])"
     rb"(rand[A-Z]|gen[A-Z]|(uuidv4|now|ago|shuffle|htpasswd|bcrypt|encryptAES|keys|values)\b)"
 )
-
-_pulling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
-_pulled: dict[str, Pin] = {}
 
 
 @dataclass(frozen=True)
@@ -47,103 +30,9 @@ class Rendered:
     hooks: list[Json]
 
 
-def locate(root: Path, release: Json) -> tuple[Path, str]:
-    """The chart on this machine, and its digest. A pinned chart that is cached needs no network."""
-    if not is_remote(release):
-        return own_folder(root, release), release["pin"]["digest"]
-    pinned = release.get("pin")
-    if pinned and _cached(pinned["digest"]).exists():
-        return _cached(pinned["digest"]), pinned["digest"]
-    pin = pull(release | {"version": pinned["version"]} if pinned else release)
-    if pinned and pin.digest != pinned["digest"]:
-        raise Refused(
-            f"{release['chart']} {pin.version} is no longer the chart that {LOCK_FILE} pins "
-            f"({pin.digest}, not {pinned['digest']}). If it was republished on purpose, run: "
-            "fleettree lock --update"
-        )
-    return _cached(pin.digest), pin.digest
-
-
-def _cached(digest: str) -> Path:
-    return programs.cache_directory() / "charts" / f"{digest.rpartition(':')[2]}.tgz"
-
-
-def pull(release: Json) -> Pin:
-    key = lock_key(release)
-    with _pulling[key]:
-        if key not in _pulled:
-            _cached("").parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=_cached("").parent) as scratch:
-                archive = _download(release, Path(scratch))
-                pin = Pin(version=_version(archive), digest=chart_digest(archive))
-                archive.replace(_cached(pin.digest))
-            _pulled[key] = pin
-        return _pulled[key]
-
-
-def _download(release: Json, scratch: Path) -> Path:
-    chart, repository, login = release["chart"], release.get("repository", ""), release.get("credentials")
-    if repository.startswith("oci://"):
-        chart, repository = f"{repository.rstrip('/')}/{chart}", ""
-    if login and not repository and not chart.startswith("oci://"):
-        raise FleetError(
-            f"credentials cannot go with the address {chart}. Give `repository` and the chart's name"
-        )
-    flags = [f"--destination={scratch}", f"--version={release.get('version', '')}"]
-    flags += ["--plain-http"] if release.get("plainHttp") else []
-    with ExitStack() as files:
-        variables = {}
-        if login and chart.startswith("oci://"):
-            logins = registry_logins(urlsplit(chart).netloc, login)
-            variables = {"HELM_REGISTRY_CONFIG": files.enter_context(secret_file(to_json(logins)))}
-        elif login:
-            logins = {"repositories": [{"name": "private", "url": repository} | login]}
-            variables = {
-                "HELM_REPOSITORY_CONFIG": files.enter_context(secret_file(to_json(logins))),
-                "HELM_REPOSITORY_CACHE": str(scratch),
-            }
-        if repository:
-            alias = "private" if login else _known_repositories().get(repository.rstrip("/"))
-            if alias:
-                run_helm(["repo", "update", "--", alias], variables=variables)
-                chart = f"{alias}/{chart}"
-            else:
-                flags.append(f"--repo={repository}")
-        run_helm(["pull", *flags, "--", chart], variables=variables)
-    return next(scratch.glob("*.tgz"))
-
-
-def registry_logins(host: str, login: Json) -> Json:
-    """Builds a Docker config file, in which Docker Hub goes by the address of its first API."""
-    key = "https://index.docker.io/v1/" if host in _DOCKER_HUB else host
-    token = base64.b64encode(f"{login['username']}:{login['password']}".encode()).decode()
-    return {"auths": {key: {"auth": token}}}
-
-
-@cache
-def _known_repositories() -> dict[str, str]:
-    """Those of `helm repo add`, by URL: Helm uses their logins only when they are named."""
-    listed = parse_values(f"repositories: {run_helm(['repo', 'list', '--output=json'])}", "helm repo list")
-    return {each["url"].rstrip("/"): each["name"] for each in listed["repositories"] or ()}
-
-
-def _version(archive: Path) -> str:
-    text = next(
-        data for name, data in _members(archive.read_bytes()) if re.fullmatch(r"[^/]+/Chart\.yaml", name)
-    )
-    return str(parse_values(text.decode("utf-8-sig"), "Chart.yaml")["version"])
-
-
-def _members(archive: bytes) -> Iterator[tuple[str, bytes]]:
-    with tarfile.open(fileobj=BytesIO(archive)) as tar:
-        for member in tar:
-            if file := tar.extractfile(member) if member.isfile() else None:
-                yield member.name, file.read()
-
-
 def _unpacked(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
     for name, data in files:
-        yield from _unpacked(_members(data)) if name.endswith(".tgz") else [(name, data)]
+        yield from _unpacked(archive_members(data)) if name.endswith(".tgz") else [(name, data)]
 
 
 def _sources(chart: Path) -> Iterator[tuple[str, bytes]]:
@@ -181,7 +70,7 @@ def looks_up(chart: Path) -> bool:
 def render(
     root: Path,
     release: Json,
-    kubernetes: str = _OFFLINE_KUBERNETES,
+    kubernetes: str = OFFLINE_KUBERNETES,
     api_versions: Sequence[str] = (),
     *,
     upgrade: bool = False,

@@ -8,10 +8,10 @@ from pathlib import Path
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_yaml
 from fleettree.formats.yaml_reading import parse
-from fleettree.helm.program import EDITS_VARIABLE
 from fleettree.objects.held_fields import with_held_fields
 from fleettree.objects.kinds import Ref, annotations_of, with_metadata
 from fleettree.objects.patches import apply_patches
+from fleettree.sources.helm_program import EDITS_VARIABLE
 
 # Helm adds this to learn which template an object came from. A patch may replace all the annotations.
 _TEMPLATE = "postrenderer.helm.sh/postrender-filename"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fleettree.formats.json_text import Json
 from fleettree.helm.charts import Rendered, locate, looks_up, render
-from fleettree.helm.program import HelmError
 from fleettree.kube.api import Api
+from fleettree.sources.helm_program import HelmError
 
 
 def render_for(api: Api, root: Path, release: Json, *, upgrade: bool) -> Rendered:

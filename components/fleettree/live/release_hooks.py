@@ -8,13 +8,13 @@ from fleettree.errors import Refused
 from fleettree.formats.json_text import Json
 from fleettree.helm.charts import HOOK
 from fleettree.helm.output import objects_in_chart_output
-from fleettree.helm.program import HelmError, run_helm
 from fleettree.kube.api import Api
 from fleettree.kube.waiting import Deadline
 from fleettree.live.records import packed, record_name, records_of
 from fleettree.live.release_history import History
 from fleettree.objects.kinds import JOB, NAMESPACE, VOLUMES, Ref, annotations_of
 from fleettree.ownership.marks import ON_REMOVAL, writers_of
+from fleettree.sources.helm_program import HelmError, run_helm
 from fleettree.stack.options import SKIP_HOOKS
 
 _RUN_ONCE = {JOB, ("", "Pod")}

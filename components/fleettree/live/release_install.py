@@ -9,7 +9,6 @@ from pathlib import Path
 from fleettree.errors import FleetError, Refused
 from fleettree.formats.json_text import Json, to_json
 from fleettree.helm import charts
-from fleettree.helm.program import HelmError, run_helm
 from fleettree.kube.api import Api, terminating, uid_of
 from fleettree.kube.waiting import Deadline, retry, wait_for
 from fleettree.live.chart_rendering import render_for
@@ -32,6 +31,7 @@ from fleettree.ownership.release_marks import (
     labels_for,
     release_named_on,
 )
+from fleettree.sources.helm_program import HelmError, run_helm
 from fleettree.stack.stored import release_in
 
 _DECIDE_CONTENT = ("values", "patches", "crds", "hooks")

@@ -106,7 +106,7 @@ class Plan:
     families: Mapping[str, Part]  # only those that share something
     waves: Mapping[str, tuple[tuple[str, ...], ...]]  # for each profile with a rollout, its clusters
     warnings: tuple[Problem, ...] = ()
-    unpinned: tuple[str, ...] = ()  # the Git refs, downloads and dependencies that the lock does not hold
+    unpinned: tuple[str, ...] = ()  # the Git refs, downloads and inner charts that the lock does not hold
     revealed: bool = False  # bodies hold the values of secret() and SOPS files, not placeholders
 
     def parts(self) -> Iterator[Part]:

@@ -19,12 +19,12 @@ from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc, status_pb2
 
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
-from fleettree.helm.program import stop_helm
 from fleettree.kube import waiting
 from fleettree.live.run import Run
 from fleettree.live.step import Step, Unfinished
 from fleettree.objects.redaction import redacted
 from fleettree.plugin import lifecycle
+from fleettree.sources.helm_program import stop_helm
 from fleettree.stack import stored
 from fleettree.stack.intent import Intent
 from fleettree.stack.options import RunOptions

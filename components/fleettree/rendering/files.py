@@ -5,9 +5,11 @@ from typing import TypeVar
 
 from fleettree.documents.remotes import Remote
 from fleettree.errors import BadInput, bad_input
+from fleettree.formats.json_text import Json
 from fleettree.formats.paths import files_at
 from fleettree.formats.yaml_reading import read_text
 from fleettree.sources.chart_folders import chart_digest, check_links
+from fleettree.sources.dependencies import missing_dependencies
 from fleettree.sources.resolving import Sources
 from fleettree.sources.trees import Tree
 
@@ -54,3 +56,9 @@ class Files:
             return chart_digest(self.tree.path(chart))
 
         return self.once(("chart", chart), digest)
+
+    def missing_dependencies(self, chart: str) -> list[Json]:
+        return self.once(
+            ("dependencies", chart),
+            lambda: missing_dependencies(self.sources, self.tree, self.tree.path(chart)),
+        )

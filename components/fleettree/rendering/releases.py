@@ -14,6 +14,8 @@ from fleettree.rendering.hiding import watched
 from fleettree.rendering.scope import Scope
 from fleettree.rendering.sops import decrypt
 from fleettree.sources import sops
+from fleettree.sources.chart_folders import file_in_chart, own_folder
+from fleettree.sources.charts import locate
 from fleettree.templating.jinja import templates as jinja
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -33,10 +35,14 @@ def release_of(
         release |= _go_fields(entry, scope) if entry.format == "go" else _jinja_fields(entry, origin, scope)
         check_names(release)
         release |= _pinned(entry, release, files)
+    has_chart = not problems.found
     values: Json = {}
     for each in entry.values_files:
         with problems.collect(origin):
-            values = merge_values(values, _values_file(each, origin, scope, files))
+            if isinstance(each, str) or not each.in_chart:
+                values = merge_values(values, _values_file(each, origin, scope, files))
+            elif has_chart:
+                values = merge_values(values, _values_in_chart(each, release, origin, scope, files))
     with problems.collect(values_at):
         own = entry.values if entry.format == "go" else scope.render(entry.values, values_at)
         values = merge_values(values, own)
@@ -106,7 +112,8 @@ def _pinned(entry: Release, release: Json, project: Files) -> Json:
         )
     if "version" in release:
         raise bad_input(f"{files.shown(chart)} is a local chart, so `version` would have no effect")
-    return _whereabouts(entry, chart, files)
+    missing = files.missing_dependencies(chart)
+    return _whereabouts(entry, chart, files) | ({"dependencies": missing} if missing else {})
 
 
 def _whereabouts(entry: Release, chart: str, files: Files) -> Json:
@@ -118,6 +125,20 @@ def _whereabouts(entry: Release, chart: str, files: Files) -> Json:
     if entry.url and files.tree.fetched:
         return {"url": entry.url, "pin": digest | {"archive": sources.digest_of(entry.url)}}
     return {"chart": files.shown(chart), "pin": digest}
+
+
+def _values_in_chart(
+    entry: ValuesFile, release: Json, origin: Location | None, scope: Scope, files: Files
+) -> Json:
+    name = str(scope.render(entry.path, origin))
+    root = files.sources.project.folder
+    chart = locate(root, release)[0] if is_remote(release) else own_folder(root, release)
+    data = files.once(("in chart", chart, name), lambda: file_in_chart(chart, name))
+    if data is None and not entry.optional:
+        raise bad_input(f"the chart {release['chart']} has no file {name}")
+    text, shown = (data or b"").decode(errors="replace"), f"{release['chart']}/{name}"
+    sops.refuse_encrypted(text, shown)
+    return files.once(("values", shown, text), lambda: parse_values(text, shown))
 
 
 def _values_file(entry: str | ValuesFile, origin: Location | None, scope: Scope, project: Files) -> Json:

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 from fleettree.documents.contents import Contents
 from fleettree.documents.environment import Environment
-from fleettree.documents.lock import LOCK_FILE, Lock, Pin, is_remote, lock_key
+from fleettree.documents.lock import LOCK_FILE, Lock, Pin, lock_key
 from fleettree.documents.specs import Cluster, Profile, Provider
 from fleettree.errors import FleetError, Problems, some
 from fleettree.formats.json_text import Json
-from fleettree.helm import charts
 from fleettree.planning.plan import Leaf, Plan
 from fleettree.reports.outline import Node
+from fleettree.sources.charts import pin_of, remote_charts
 
 C = TypeVar("C", bound=Contents)
 D = TypeVar("D", Cluster, Profile, Provider)
@@ -39,7 +38,7 @@ def every_chart_visible(environment: Environment) -> Environment:
 
 
 def remote_releases(plan: Plan) -> list[Leaf]:
-    return [leaf for _, leaf in plan.leaves() if leaf.id.is_release and is_remote(leaf.body)]
+    return [leaf for _, leaf in plan.leaves() if leaf.id.is_release and any(remote_charts(leaf.body))]
 
 
 def needs_secrets(release: Leaf) -> bool:
@@ -67,22 +66,16 @@ def check_named(lock: Lock, names: Sequence[str]) -> None:
             )
 
 
-def pin_charts(root: Path, releases: Iterable[Leaf], kept: Lock) -> dict[str, Pin]:
+def pin_charts(releases: Iterable[Leaf]) -> dict[str, Pin]:
     """All of them, or an error that names each that cannot be fetched."""
     problems, pins = Problems(), dict[str, Pin]()
-    with_logins_last = sorted(releases, key=lambda leaf: "credentials" in leaf.body)
-    for key, leaf in {lock_key(leaf.body): leaf for leaf in with_logins_last}.items():
-        with problems.collect(leaf.origin):
-            pins[key] = _pin(root, leaf.body, kept.charts.get(key))
+    charts = [(chart, leaf.origin) for leaf in releases for chart in remote_charts(leaf.body)]
+    with_logins_last = sorted(charts, key=lambda each: "credentials" in each[0])
+    for key, (chart, origin) in {lock_key(each[0]): each for each in with_logins_last}.items():
+        with problems.collect(origin):
+            pins[key] = pin_of(chart)
     problems.raise_any()
     return pins
-
-
-def _pin(root: Path, release: Json, kept: Pin | None) -> Pin:
-    if kept is None:
-        return charts.pull(release)
-    charts.locate(root, release | {"pin": kept.model_dump()})
-    return kept
 
 
 def lock_changes(old: Lock, new: Lock) -> list[Json]:

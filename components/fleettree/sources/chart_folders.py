@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fleettree.errors import bad_input
 from fleettree.formats.json_text import Json
+from fleettree.formats.yaml_reading import parse_values
 from fleettree.sources import downloads, git
 from fleettree.sources.trees import Tree, real
 
@@ -65,8 +66,10 @@ def archive_members(archive: bytes) -> Iterator[tuple[str, bytes]]:
 
 def file_in_chart(chart: Path, name: str) -> bytes | None:
     """Reads from a folder or an archive."""
+    if os.path.normpath(name).startswith(("/", "../")):
+        raise bad_input(f"{name} leads out of the chart")
     if chart.is_dir():
-        file = Tree(chart, "the chart/").path(name)
+        file = chart / name
         return file.read_bytes() if file.is_file() else None
     wanted = re.compile(rf"[^/]+/{re.escape(os.path.normpath(name))}")
     try:
@@ -75,3 +78,9 @@ def file_in_chart(chart: Path, name: str) -> bytes | None:
         )
     except (tarfile.TarError, EOFError, OSError):
         raise bad_input(f"{chart.name} is not a chart's archive") from None
+
+
+def chart_metadata(chart: Path) -> Json:
+    """Its Chart.yaml, or nothing if it has none."""
+    data = file_in_chart(chart, "Chart.yaml") or b""
+    return parse_values(data.decode("utf-8-sig", errors="replace"), f"{chart.name}/Chart.yaml")

@@ -130,11 +130,17 @@ def _unless_inline(entry: str, rename: Rename) -> str:
     return entry if is_inline(entry) else rename(entry, "objects")
 
 
+def _as_spelt(holder: Json, field: str) -> str:
+    return next((key for key in holder if key.lower() == field.lower()), field)
+
+
 def _rename_each(holder: Json, field: str, rename: Callable[[str], str]) -> None:
+    field = _as_spelt(holder, field)
     if isinstance(holder.get(field), list):
         holder[field] = [rename(each) if each and isinstance(each, str) else each for each in holder[field]]
 
 
 def _rename_one(holder: Json, field: str, rename: Rename, role: Role) -> None:
+    field = _as_spelt(holder, field)
     if holder.get(field) and isinstance(holder[field], str):
         holder[field] = rename(holder[field], role)

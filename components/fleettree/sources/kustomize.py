@@ -1,5 +1,6 @@
 """Builds a kustomization with the real kustomize, which needs neither the network nor a key for it."""
 
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,6 +58,12 @@ def _build(sources: Sources, tree: Tree, path: str, edits: Json, components: Seq
             output = output_of(programs.find("kubectl"), ["kustomize", str(copy)], environment=environment)
         except ProgramFailed as error:
             raise bad_input(
-                f"kubectl cannot read this: {stage.in_users_words(str(error))}", location
+                f"kubectl cannot read this: {stage.in_users_words(_reason(error))}", location
             ) from None
     return Built(output.decode(), stage.placeholders)
+
+
+def _reason(error: ProgramFailed) -> str:
+    """Leaves out warnings, and the log line that some builds of kubectl put around an error."""
+    found = re.search(r'"command failed" err="(.*)"|\berror: (.*)', str(error))
+    return (found[1] or found[2]).replace('\\"', '"').replace("\\n", " ") if found else str(error)

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from fleettree.documents.lock import DownloadPin, GitPin, Lock, git_key, read_lock
+from fleettree.documents.lock import DownloadPin, GitPin, Lock, git_key, lock_key, read_lock
 from fleettree.documents.remotes import (
     Remote,
     check_download_url,
@@ -17,6 +17,7 @@ from fleettree.documents.remotes import (
     without_password,
 )
 from fleettree.errors import FleetError, bad_input
+from fleettree.formats.json_text import Json
 from fleettree.formats.paths import shown
 from fleettree.sources import downloads, git
 from fleettree.sources.addresses import repository_key
@@ -101,6 +102,13 @@ class Sources:
         if not tree.fetched:
             return name if tree.path(name).is_file() else None
         return None if is_archive(downloads.file_of(self.digest_of(url))) else name
+
+    def with_pin(self, release: Json) -> Json:
+        """Adds what the lock has for a remote chart."""
+        pin = self.pins.locked.charts.get(lock_key(release))
+        if pin is None:
+            self.unpinned[lock_key(release)] = None
+        return release | {"pin": pin.model_dump()} if pin else release
 
     def knows_repository(self, url: str, ref: str) -> bool:
         return bool(self.mapped(url, ref)) or git_key(url, ref) in self.pins.locked.git

@@ -14,9 +14,9 @@ from typing import Any
 
 from fleettree.errors import FleetError, Location, Problems, bad_input
 from fleettree.formats.json_text import Json, to_json
-from fleettree.formats.yaml_reading import parse
+from fleettree.formats.yaml_reading import parse, parse_values, read_text
 from fleettree.objects.reading import objects_in
-from fleettree.sources import kustomization_file, sops
+from fleettree.sources import helm_charts, kustomization_file, sops
 from fleettree.sources.addresses import RemoteBase, is_download, remote_base
 from fleettree.sources.kustomization_file import Role, is_inline
 from fleettree.sources.placeholders import Placeholders
@@ -101,7 +101,27 @@ class Stage:
                 with problems.collect(location):
                     if isinstance(entry, str):
                         entries[index] = self._add_entry(place, entry, configured)
+        with problems.collect(location):
+            self._add_charts(place, kustomization, location)
         problems.raise_any()
+
+    def _add_charts(self, place: Place, kustomization: Json, location: Location) -> None:
+        charts, home = helm_charts.take_charts(kustomization, location)
+        namespace, read = str(kustomization.get("namespace") or ""), partial(self._read_values, place)
+        for index, chart in enumerate(charts):
+            text = helm_charts.render(self._sources, place.tree, place.folder / home, chart, namespace, read)
+            name = f".chart-{index}.yaml"
+            _write(place.copy / name, text.encode())
+            resources = kustomization.get("resources") or []
+            kustomization["resources"] = [*resources, name] if isinstance(resources, list) else resources
+
+    def _read_values(self, place: Place, name: str) -> Json:
+        tree, path = self._find_file(place, name)
+        shown = _shown(tree, path)
+        text = read_text(self._readable(place, path) if tree == place.tree else path, shown)
+        if sops.is_encrypted(text):
+            raise bad_input(f"{shown} is SOPS-encrypted, which helmCharts' values cannot be. Use `releases`")
+        return parse_values(text, shown)
 
     def _add_entry(self, place: Place, entry: str, user: Place | None) -> str:
         """Takes a file, a folder or a remote base, and returns its name in the copy."""

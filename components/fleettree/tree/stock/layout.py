@@ -71,6 +71,7 @@ def _unsupported(part: Part, leaf: Leaf) -> Iterator[str]:
         "plainHttp": release.get("plainHttp"),
         "a locked chart": "pin" in release and is_remote(release),
         "a chart from Git or a URL": {"git", "url"} & release.keys(),
+        "a chart whose dependencies are not in its charts/ folder": "dependencies" in release,
         "cluster.live before the cluster exists": part.awaits_cluster,
         "a top-level field named id or urn": {"id", "urn"} & leaf.body.keys(),
     }

@@ -11,7 +11,7 @@ from pathlib import Path
 from fleettree import programs
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_json
-from fleettree.helm.secret_files import secret_file
+from fleettree.sources.secret_files import secret_file
 
 POST_RENDERER = "fleettree-patches"
 EDITS_VARIABLE = "FLEETTREE_EDITS_FILE"
@@ -58,7 +58,7 @@ def run_helm(
 
 
 def _post_renderer_variables(environment: dict[str, str], edits_file: str) -> dict[str, str]:
-    ours = str(Path(__file__).with_name("plugins"))
+    ours = str(Path(__file__).parents[1] / "helm/plugins")
     return {
         "HELM_PLUGINS": os.pathsep.join(filter(None, (ours, environment.get("HELM_PLUGINS")))),
         "FLEETTREE_PYTHON": sys.executable,

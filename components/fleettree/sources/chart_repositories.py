@@ -1,0 +1,89 @@
+"""Pulls charts from repositories and registries into a cache that is keyed by digest."""
+
+import base64
+import tempfile
+import threading
+from collections import defaultdict
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fleettree import programs
+from fleettree.documents.lock import Pin, lock_key
+from fleettree.errors import FleetError
+from fleettree.formats.json_text import Json, to_json
+from fleettree.formats.yaml_reading import parse_values
+from fleettree.sources.chart_folders import chart_digest, chart_metadata
+from fleettree.sources.helm_program import run_helm
+from fleettree.sources.running import refuse_if_offline
+from fleettree.sources.secret_files import secret_file
+
+_DOCKER_HUB = ("docker.io", "registry-1.docker.io")
+
+_pulling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+_pulled: dict[str, Pin] = {}
+
+
+def cached(digest: str) -> Path:
+    return programs.cache_directory() / "charts" / f"{digest.rpartition(':')[2]}.tgz"
+
+
+def pull(release: Json) -> Pin:
+    key = lock_key(release)
+    with _pulling[key]:
+        if key not in _pulled:
+            refuse_if_offline(key)
+            cached("").parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=cached("").parent) as scratch:
+                archive = _download(release, Path(scratch))
+                pin = Pin(version=str(chart_metadata(archive).get("version")), digest=chart_digest(archive))
+                archive.replace(cached(pin.digest))
+            _pulled[key] = pin
+        return _pulled[key]
+
+
+def _download(release: Json, scratch: Path) -> Path:
+    chart, repository, login = release["chart"], release.get("repository", ""), release.get("credentials")
+    if repository.startswith("oci://"):
+        chart, repository = f"{repository.rstrip('/')}/{chart}", ""
+    if login and not repository and not chart.startswith("oci://"):
+        raise FleetError(
+            f"credentials cannot go with the address {chart}. Give `repository` and the chart's name"
+        )
+    flags = [f"--destination={scratch}", f"--version={release.get('version', '')}"]
+    flags += ["--plain-http"] if release.get("plainHttp") else []
+    with ExitStack() as files:
+        variables = {}
+        if login and chart.startswith("oci://"):
+            logins = registry_logins(urlsplit(chart).netloc, login)
+            variables = {"HELM_REGISTRY_CONFIG": files.enter_context(secret_file(to_json(logins)))}
+        elif login:
+            logins = {"repositories": [{"name": "private", "url": repository} | login]}
+            variables = {
+                "HELM_REPOSITORY_CONFIG": files.enter_context(secret_file(to_json(logins))),
+                "HELM_REPOSITORY_CACHE": str(scratch),
+            }
+        if repository:
+            alias = "private" if login else _known_repositories().get(repository.rstrip("/"))
+            if alias:
+                run_helm(["repo", "update", "--", alias], variables=variables)
+                chart = f"{alias}/{chart}"
+            else:
+                flags.append(f"--repo={repository}")
+        run_helm(["pull", *flags, "--", chart], variables=variables)
+    return next(scratch.glob("*.tgz"))
+
+
+def registry_logins(host: str, login: Json) -> Json:
+    """Builds a Docker config file, in which Docker Hub goes by the address of its first API."""
+    key = "https://index.docker.io/v1/" if host in _DOCKER_HUB else host
+    token = base64.b64encode(f"{login['username']}:{login['password']}".encode()).decode()
+    return {"auths": {key: {"auth": token}}}
+
+
+@cache
+def _known_repositories() -> dict[str, str]:
+    """Those of `helm repo add`, by URL: Helm uses their logins only when they are named."""
+    listed = parse_values(f"repositories: {run_helm(['repo', 'list', '--output=json'])}", "helm repo list")
+    return {each["url"].rstrip("/"): each["name"] for each in listed["repositories"] or ()}
