@@ -88,9 +88,18 @@ class ValuesFile(Remote):
 
 
 class ValuesText(ForClusters):
-    content: str = Field(description="Helm values as YAML text.")
+    content: str | None = Field(None, description="Helm values as YAML text.")
+    path: str | None = Field(None, description="In place of content: a values file that wins over `values`.")
     format: Literal["literal", "go"] = "literal"
     secret: bool = False
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.content is None) == (self.path is None):
+            raise ValueError("give either content or path")
+        if self.path is not None and self.format == "go":
+            raise ValueError("format: go needs `content`")
+        return self
 
 
 class Input(ForClusters):

@@ -54,8 +54,7 @@ def convert_files(root: Path, paths: Iterable[Path]) -> Conversion:
     reader = FileReader(root, paths, problems)
     job = import_foreign(root, reader.fleet, reader.native, reader.foreign, problems)
     job.findings.errors.clear()
-    for parsed in reader.helmfiles:
-        helmfile.add_helmfile(job, parsed)
+    helmfile.add_helmfiles(job, reader.helmfiles)
     problems.found += job.findings.errors
     assemble(root, reader.fleet, job.documents, problems)
     problems.raise_any()

@@ -49,7 +49,7 @@ def release_of(
     shown = values
     for text in filter(scope.wants, entry.values_texts):
         with problems.collect(values_at), watched(scope, text.secret) as watch:
-            layer = _values_text(text, str(values_at or "valuesTexts"), scope, files)
+            layer = _values_text(text, values_at, scope, files)
             values = merge_values(values, layer)
             shown = merge_values(shown, blanked(layer) if watch.secret else layer)
     problems.raise_any()
@@ -77,8 +77,11 @@ def _go_fields(entry: Release, scope: Scope) -> Json:
     return fields | entry.model_dump(include={"credentials"}, exclude_none=True)
 
 
-def _values_text(entry: ValuesText, name: str, scope: Scope, files: Files) -> Json:
-    text = (render_go(entry.content, scope) or "") if entry.format == "go" else entry.content
+def _values_text(entry: ValuesText, origin: Location | None, scope: Scope, files: Files) -> Json:
+    if entry.path is not None:
+        return _values_file(entry.path, origin, scope, files)
+    name, content = str(origin or "valuesTexts"), entry.content or ""
+    text = (render_go(content, scope) or "") if entry.format == "go" else content
     sops.refuse_encrypted(text, name)
     return files.once(("values", name, text), lambda: parse_values(text, name))
 
