@@ -1,5 +1,6 @@
 """What real charts do: hooks that hold data, `lookup`, cluster-scoped custom resources, slow webhooks."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from fleettree.formats.json_text import to_yaml
@@ -72,10 +73,12 @@ def test_an_install_that_waits_for_a_webhook_still_runs_its_hooks(fleet, edge1):
 
     with ThreadPoolExecutor(1) as pool:
         run = pool.submit(fleet.up)
-        eventually(lambda: any(each["metadata"]["labels"]["version"] == "4" for each in edge1.records(t)), 90)
+        eventually(lambda: edge1.records(t), 90)
+        time.sleep(0.5)  # for a write that the webhook fails
+        assert edge1.lacks(checked)
         edge1.delete(unanswered)
         run.result()
-    assert edge1.uids(checked, setup) and len(edge1.records(t)) == 2
+    assert edge1.uids(checked, setup) and len(edge1.records(t)) == 1
     fleet.destroy()
     assert edge1.lacks(checked, setup) and edge1.records(t) == []
 

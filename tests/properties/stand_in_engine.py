@@ -14,6 +14,7 @@ from fleettree.plugin import lifecycle
 from fleettree.stack.intent import Intent
 from fleettree.stack.options import RunOptions
 from fleettree.stack.state import State, key_of
+from fleettree.stack.stored import revealed
 from fleettree.tree.preparing import RunInputs
 
 STACK = "dev"
@@ -24,6 +25,7 @@ class StandInEngine:
         self._root, self._project = root, project
         self._resources = {}  # by URN, as `pulumi stack export` has them
         self._run, self._errors = None, []
+        self.warnings = []  # of the last run
 
     def up(self, *, refresh=False):
         """The errors of the run."""
@@ -53,6 +55,7 @@ class StandInEngine:
 
     def _begin(self):
         self._run, self._errors = Run(self._root, self._project, STACK, RunOptions()), []
+        self.warnings = []
 
     def _lay_out(self):
         problems = Problems()
@@ -83,10 +86,11 @@ class StandInEngine:
         if not failed.isdisjoint(new["dependencies"]):
             failed.add(urn)
             return old
-        if old and not (old.get("initErrors") or lifecycle.changed_inputs(new["type"], step, old["inputs"])):
+        old_inputs = revealed(old["inputs"]) if old else {}
+        if old and not (old.get("initErrors") or lifecycle.changed_inputs(new["type"], step, old_inputs)):
             return new
         try:
-            return new | {"outputs": lifecycle.ensure(new["type"], step, old["inputs"] if old else {})}
+            return new | {"outputs": lifecycle.ensure(new["type"], step, old_inputs)}
         except FleetError as error:
             self._errors.append(str(error))
             failed.add(urn)
@@ -132,8 +136,12 @@ class StandInEngine:
         self._resources = {each["urn"]: each for each in self._resources.values() if each["urn"]}
 
     def _step(self, resource):
-        name, inputs, outputs = key_of(resource["urn"]).name, resource["inputs"], resource["outputs"]
-        return Step(run=self._run, name=name, inputs=inputs, outputs=outputs, warn=lambda _: None)
+        name, inputs, outputs = (
+            key_of(resource["urn"]).name,
+            revealed(resource["inputs"]),
+            resource["outputs"],
+        )
+        return Step(run=self._run, name=name, inputs=inputs, outputs=outputs, warn=self.warnings.append)
 
     def _urn(self, key):
         return key.urn(self._project, STACK)

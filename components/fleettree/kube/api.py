@@ -142,23 +142,30 @@ class Api:
             manifest, namespace=(Ref.of(manifest).namespace or "default") if namespaced else None
         )
 
-    def apply(self, manifest: Json, over: Json | None, *, dry_run: bool = False) -> Json:
+    def apply(
+        self, manifest: Json, over: Json | None, *, dry_run: bool = False, manager: str = CONTENT_MANAGER
+    ) -> Json:
         """Fails with 409 unless the object is still `over`, or still absent."""
         body = with_metadata(
             manifest, **(_preconditions(over) if over else {"resourceVersion": _ONLY_IF_ABSENT})
         )
-        query = {"fieldManager": CONTENT_MANAGER, "force": "true"} | ({"dryRun": "All"} if dry_run else {})
+        query = {"fieldManager": manager, "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         return self._patch(manifest, body, "application/apply-patch+yaml", query, "apply")
 
-    def patch(self, live: Json, changes: Json) -> Json:
+    def patch(self, live: Json, changes: Json, manager: str = CLAIMS_MANAGER) -> Json:
         body = changes | {"metadata": changes.get("metadata", {}) | _preconditions(live)}
-        return self._patch(
-            live, body, "application/merge-patch+json", {"fieldManager": CLAIMS_MANAGER}, "update"
-        )
+        return self._patch(live, body, "application/merge-patch+json", {"fieldManager": manager}, "update")
 
-    def create(self, manifest: Json) -> Json:
+    def create(self, manifest: Json, manager: str = CLAIMS_MANAGER) -> Json:
         path = self._served(manifest).path(Ref.of(manifest).namespace)
-        return self.transport.request("POST", path, f"create {Ref.of(manifest)}", body=manifest)
+        query = {"fieldManager": manager, "fieldValidation": "Strict"}
+        return self.transport.request("POST", path, f"create {Ref.of(manifest)}", body=manifest, query=query)
+
+    def replace(self, whole: Json, manager: str, *, dry_run: bool = False) -> Json:
+        """Fails with 409 unless the object still has the version that `whole` names."""
+        query = {"fieldManager": manager} | ({"dryRun": "All"} if dry_run else {})
+        doing = f"update {Ref.of(whole)}"
+        return self.transport.request("PUT", self._path(whole), doing, body=whole, query=query)
 
     def delete(self, live: Json) -> bool:
         """Whether it went at once. Workloads go in the foreground, so that waiting covers their Pods."""

@@ -1,16 +1,36 @@
 """Renders a chart for the cluster that it is to be installed on."""
 
-from contextlib import suppress
+import hashlib
 from pathlib import Path
 
-from fleettree.formats.json_text import Json
-from fleettree.helm.charts import Rendered, locate, looks_up, render
+from fleettree.errors import FleetError
+from fleettree.formats.json_text import Json, to_json
+from fleettree.helm.crds import crds_of
+from fleettree.helm.dry_run import render_revision
 from fleettree.kube.api import Api
-from fleettree.sources.helm_program import HelmError
+from fleettree.live.records import Revision
+from fleettree.live.release_history import History
+from fleettree.sources.charts import locate
+
+_DECIDE_CONTENT = ("values", "patches", "crds", "hooks")
 
 
-def render_for(api: Api, root: Path, release: Json, *, upgrade: bool) -> Rendered:
-    if looks_up(locate(root, release)[0]):
-        with suppress(HelmError):  # the server cannot know the kinds of CRDs that are yet to be applied
-            return render(root, release, upgrade=upgrade, kubeconfig=api.transport.kubeconfig)
-    return render(root, release, api.version, api.discovery.capabilities(), upgrade=upgrade)
+def content_digest(root: Path, release: Json) -> str:
+    content = [locate(root, release)[1], *map(release.get, _DECIDE_CONTENT)]
+    return hashlib.sha256(to_json(content).encode()).hexdigest()[:32]
+
+
+def chart_crds(api: Api, root: Path, release: Json) -> list[Json]:
+    """Helm keeps these out of its record, and would never update or remove them."""
+    return crds_of(*locate(root, release), release, api.version)
+
+
+def next_revision(history: History, root: Path, release: Json) -> Revision:
+    """A release that was never deployed is installed, however many attempts came before."""
+    api, last = history.api, history.records[-1] if history.records else None
+    previous = last.revision.release if last and history.last_good else None
+    try:
+        rendered = render_revision(locate(root, release)[0], release, api.transport.kubeconfig, previous)
+    except FleetError as error:
+        raise FleetError(f"{history.ref} on {api.name}: {error}") from None
+    return Revision(rendered | {"version": last.number + 1 if last else 1})

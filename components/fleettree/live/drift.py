@@ -1,6 +1,5 @@
 """How a live object differs from a manifest, in the fields that the manifest sets."""
 
-import base64
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -8,35 +7,23 @@ from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.kube.errors import ApiError
 from fleettree.kube.waiting import Deadline, retry
+from fleettree.live.writing import send
+from fleettree.objects.apply_gaps import as_applied
 from fleettree.objects.held_fields import with_held_fields
-from fleettree.objects.kinds import SECRET, Ref
-
-
-def as_sent(api: Api, manifest: Json, live: Json | None, ignore: Sequence[str] = ()) -> Json:
-    sent = api.scoped(manifest)
-    texts = sent.get("stringData")
-    # Apply does not track stringData, so a key taken out of it would stay for ever.
-    if (
-        Ref.of(sent).group_kind == SECRET
-        and isinstance(texts, dict)
-        and all(isinstance(t, str) for t in texts.values())
-    ):
-        encoded = {
-            key: base64.b64encode(text.encode()).decode() for key, text in sent.pop("stringData").items()
-        }
-        sent["data"] = (sent.get("data") or {}) | encoded
-    return with_held_fields(sent, live, ignore) if live else sent
+from fleettree.objects.kinds import Ref
+from fleettree.ownership.marks import CONTENT_MANAGER
 
 
 def drift_of(api: Api, manifest: Json, live: Json, ignore: Sequence[str] = ()) -> tuple[Json, list[str]]:
     """The live values of the manifest's fields, and the paths of those that an apply would change."""
-    wanted = as_sent(api, manifest | {"apiVersion": live["apiVersion"]}, live, ignore)
+    wanted = as_applied(api.scoped(manifest | {"apiVersion": live["apiVersion"]}))
+    wanted = with_held_fields(wanted, live, ignore)
     seen = _projected(wanted, live)
     if seen == wanted:
         return seen, []
     try:
         # Only the server knows that 1000m is 1, and what its webhooks will change.
-        wanted = _projected(wanted, api.apply(wanted, live, dry_run=True))
+        wanted = _projected(wanted, send(api, wanted, live, CONTENT_MANAGER, dry_run=True))
     except ApiError as error:
         if error.code == 409 or error.code >= 500:
             raise

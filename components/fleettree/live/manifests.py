@@ -6,14 +6,16 @@ from fleettree.changes.actions import Action
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.api import Api, uid_of
-from fleettree.kube.waiting import Deadline, retry, wait_for
-from fleettree.live.claiming import Claiming
+from fleettree.kube.waiting import Deadline, retry
+from fleettree.live.applier import Applier
+from fleettree.live.awaiting import await_ready
+from fleettree.live.claiming import Claimed
 from fleettree.live.drift import drift_of
 from fleettree.live.flux_removal import await_contents
 from fleettree.live.removal import Removal
 from fleettree.live.step import Step, Unfinished
-from fleettree.objects.kinds import CRD, FLUX_RELEASE, Ref
-from fleettree.objects.readiness import removes_itself, why_not_ready
+from fleettree.objects.kinds import FLUX_RELEASE
+from fleettree.objects.readiness import removes_itself
 from fleettree.ownership.facts import Delete
 from fleettree.ownership.marks import claims_on
 from fleettree.ownership.verdicts import decide
@@ -25,50 +27,43 @@ def manifest_in(inputs: Json) -> Json:
 
 def ensure(step: Step, old_inputs: Json) -> Json:
     api, manifest, settings = step.api(), manifest_in(step.inputs), step.settings
-    deadline = Deadline(settings.timeout)
-    claiming = Claiming(
+    deadline, wanted = Deadline(settings.timeout), wanted_for(step, api, manifest)
+    wanted.vacant = not step.outputs and step.run.vacancies.take(api, step.leaf)
+    unchanged = old_inputs.get("manifest") == step.inputs["manifest"]
+    if step.known_uid and removes_itself(manifest) and unchanged and api.get(step.leaf.ref) is None:
+        return step.outputs | outputs_of(wanted)  # it has run
+    try:
+        Applier(step, api, deadline).apply([wanted])
+        if settings.wait and not wanted.borrowed:
+            await_ready(api, [manifest], deadline)
+    except FleetError as error:
+        if not wanted.maybe_written:
+            raise
+        raise Unfinished(error, outputs_of(wanted) | ({} if wanted.written else step.outputs)) from None
+    return outputs_of(wanted)
+
+
+def wanted_for(step: Step, api: Api, manifest: Json) -> Claimed:
+    return Claimed(
         step=step,
         api=api,
         manifest=manifest,
         claim=step.claim(api),
         known_uid=step.known_uid,
-        ignore=settings.ignore,
-        borrow=settings.implicit,
-        overwrite=not settings.implicit,
-        vacant=not step.outputs and step.run.vacancies.take(api, step.leaf),
+        ignore=step.settings.ignore,
+        borrow=step.settings.implicit,
+        overwrite=not step.settings.implicit,
     )
-    outputs = {"cluster": api.uid, "claim": claiming.claim.key}
-    has_run = (
-        step.known_uid and removes_itself(manifest) and old_inputs.get("manifest") == step.inputs["manifest"]
-    )
-    if has_run and api.get(step.leaf.ref) is None:
-        return step.outputs | outputs
-    try:
-        live = claiming.run(deadline)
-    except FleetError as error:
-        if not claiming.maybe_written:
-            raise
-        raise Unfinished(error, outputs | step.outputs) from None
-    if live is None:
-        return outputs | {"borrowed": True}
-    outputs |= {"uid": uid_of(live)} | ({"adopted": claiming.claim.adopted} if claiming.claim.adopted else {})
-    if settings.wait or step.leaf.ref.group_kind == CRD:
-        try:
-            wait_for(deadline, lambda: why_not_ready_on(api, manifest))
-        except FleetError as error:
-            raise Unfinished(error, outputs) from None
+
+
+def outputs_of(wanted: Claimed) -> Json:
+    outputs: Json = {"cluster": wanted.api.uid, "claim": wanted.claim.key}
+    if wanted.borrowed:
+        outputs["borrowed"] = True
+    elif wanted.written and wanted.live:
+        outputs["uid"] = uid_of(wanted.live)
+        outputs |= {"adopted": wanted.claim.adopted} if wanted.claim.adopted else {}
     return outputs
-
-
-def why_not_ready_on(api: Api, manifest: Json) -> str | None:
-    """Why the object is not ready."""
-    if live := api.get(Ref.of(manifest), manifest["apiVersion"]):
-        return (reason := why_not_ready(live)) and f"on {api.name}, {reason}"
-    if removes_itself(manifest):
-        return None
-    raise FleetError(
-        f"{Ref.of(manifest)} is missing from {api.name}. To create it again, run `up --refresh`."
-    )
 
 
 def read(step: Step) -> tuple[Json, Json] | None:

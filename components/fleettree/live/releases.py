@@ -1,20 +1,27 @@
 """The life of a Release resource."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from fleettree.changes.actions import Action
+from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
+from fleettree.live.chart_rendering import chart_crds
 from fleettree.live.drift import changed_paths
-from fleettree.live.release_history import History, made_by_fleettree
-from fleettree.live.release_install import ensure, ignored_paths
-from fleettree.live.release_removal import claimed_containers, delete, recorded_objects
+from fleettree.live.pruning import claimed_containers
+from fleettree.live.release_history import History
+from fleettree.live.release_install import ensure
+from fleettree.live.release_objects import ignored_paths, recorded_objects
+from fleettree.live.release_removal import delete
 from fleettree.live.step import Step
 from fleettree.objects.kinds import Ref
 from fleettree.objects.readiness import removes_itself
+from fleettree.ownership.marks import claims_on
 from fleettree.stack.stored import release_in
 
-__all__ = ["delete", "ensure", "object_drift", "read"]
+__all__ = ["crd_drift", "delete", "ensure", "object_drift", "read"]
 
 
 def read(step: Step) -> tuple[Json, Json] | None:
@@ -23,9 +30,7 @@ def read(step: Step) -> tuple[Json, Json] | None:
     outputs = {key: value for key, value in step.outputs.items() if key != "drift"}
     if not history.installed:
         # Dropping it from state would orphan whatever is left of it.
-        remains = history.records or any(
-            api.get(Ref.of(each)) for each, _ in recorded_objects(outputs).values()
-        )
+        remains = history.records or any(api.get(ref) for ref in recorded_objects(outputs))
         return (
             (outputs | {"drift": ["Helm's record is gone"]}, {})
             if remains or claimed_containers(api, step.claim(api))
@@ -35,12 +40,25 @@ def read(step: Step) -> tuple[Json, Json] | None:
         step.report(Action.KEEP, history.ref, "someone else's release now has this name")
         return None
     last = history.records[-1]
-    drift = list(object_drift(api, release_in(step.inputs), last.objects))
-    if last.status != "deployed" or not made_by_fleettree(last):
+    release = release_in(step.inputs)
+    drift = list(object_drift(api, release, last.revision.objects))
+    # State's chart may be gone from the files. The run then changes or removes the release anyway.
+    with suppress(FleetError, OSError):
+        drift += crd_drift(api, step.run.root, release, step.run.fleet) if "chart" in release else ()
+    if last.status != "deployed" or not last.made_by_fleettree:
         drift.insert(
-            0, f"revision {last.revision} is {'made by hand' if last.status == 'deployed' else last.status}"
+            0, f"revision {last.number} is {'made by hand' if last.status == 'deployed' else last.status}"
         )
     return outputs | ({"drift": drift} if drift else {}), {}
+
+
+def crd_drift(api: Api, root: Path, release: Json, fleet: str) -> Iterator[str]:
+    """Of what is in crds/, only what `up` would write counts."""
+    for manifest in chart_crds(api, root, release):
+        live = api.get(Ref.of(manifest), manifest["apiVersion"])
+        ours = live and any(claim.fleet == fleet for claim in claims_on(live, api.uid).values())
+        if live is None or (ours and release.get("crds") != "Create"):
+            yield from object_drift(api, release, [manifest])
 
 
 def object_drift(api: Api, release: Json, manifests: list[Json]) -> Iterator[str]:

@@ -8,20 +8,32 @@ from fleettree.changes.actions import Action
 from fleettree.errors import Refused
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api, live_owner, terminating, uid_of
+from fleettree.kube.errors import ApiError
 from fleettree.kube.waiting import Deadline, retry
 from fleettree.live.claiming import set_claims
 from fleettree.live.deleting import delete_and_wait
 from fleettree.live.flux_removal import refuse_stranding
+from fleettree.live.owned_volumes import volumes_owned_by
 from fleettree.live.release_history import History
 from fleettree.live.run import Occupied
 from fleettree.live.step import Step
-from fleettree.objects.kinds import FLUX_RELEASE, NAMESPACE, Ref, served_kind
+from fleettree.objects.kinds import FLUX_RELEASE, NAMESPACE, Ref, annotations_of, served_kind, with_metadata
 from fleettree.ownership.facts import Condition, Delete, Keep, Refuse, RemovalFacts, Unclaim
-from fleettree.ownership.marks import Claim, claims_on, keeping, why_kept
-from fleettree.ownership.release_marks import release_named_on
+from fleettree.ownership.marks import ON_REMOVAL, Claim, claims_on, keeping, why_kept
+from fleettree.ownership.membership import release_named_on
 from fleettree.ownership.rules.occupied import find_occupants
 from fleettree.ownership.rules.other_shard import InOtherShard
 from fleettree.ownership.verdicts import decide
+
+
+def why_irreplaceable(api: Api, live: Json, manifest: Json, claim: Claim) -> str | None:
+    """Says why an object must not be deleted to make way for the manifest, whose annotations count too."""
+    asked = with_metadata(live, annotations=annotations_of(live) | annotations_of(manifest))
+    claim = replace(claim, keep_when=frozenset())  # those terms are for an object that leaves the files
+    verdict = decide(RemovalFacts(manifest=asked, claim=claim, owned_volumes=volumes_owned_by(api, live)))
+    if not isinstance(verdict, Delete):
+        return str(verdict.reason)
+    return "all that it holds would go with it" if verdict.conditions else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +92,8 @@ class Removal:
     def _carry_out(self, facts: RemovalFacts, other_claims: list[Claim]) -> bool:
         live, verdict = facts.manifest, decide(facts)
         occupants: list[Json] = []
+        if isinstance(verdict, Delete):
+            verdict = decide(replace(facts, owned_volumes=volumes_owned_by(self.api, live)))
         if isinstance(verdict, Delete) and Condition.EMPTY in verdict.conditions:
             occupants = self._occupants(live)
             verdict = decide(replace(facts, occupants=[Ref.of(each) for each in occupants]))
@@ -135,14 +149,22 @@ class Removal:
         if release is None or release == last.leaf.ref:
             return None
         history = History(self.api, release)
-        listed = (Ref.of(each) for record in history.records[-1:] for each in record.objects)
-        return history if any(each.names(live) for each in listed) else None
+        return history if history.lists(live) else None
 
     def _occupants(self, container: Json) -> list[Json]:
         ref = Ref.of(container)
-        if ref.group_kind == NAMESPACE:
-            contents = self.api.list_everything(ref.name)
-        else:
-            contents = self.api.list_kind(served_kind(container))
+        try:
+            if ref.group_kind == NAMESPACE:
+                contents = self.api.list_everything(ref.name)
+            else:
+                contents = self.api.list_kind(served_kind(container))
+        except ApiError as error:
+            if error.retryable:
+                raise
+            raise Refused(
+                f"{ref} on {self.api.name} is not deleted, because what it holds cannot be seen: {error}. "
+                f"Mend that API or delete its APIService. Or, to leave the {ref.kind}, annotate it "
+                f"{ON_REMOVAL}: keep. Then run again."
+            ) from None
         found = find_occupants(contents, lambda live, owner: live_owner(self.api, live, owner) is not None)
         return [each for each in found if uid_of(each) not in self.going_too]

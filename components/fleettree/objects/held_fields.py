@@ -1,35 +1,59 @@
 """`ignore`: a field is set when its object is created, and from then on keeps its live value."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
 from fleettree.formats.json_text import Json
 
 
-def with_held_fields(manifest: Json, live: Json, pointers: Sequence[str]) -> Json:
-    """Leaving such a field out instead would make server-side apply reset it."""
+def with_held_fields(manifest: Json, live: Json, pointers: Sequence[str], owned: Json | None = None) -> Json:
+    """Leaving such a field out would make server-side apply reset it, also when it leaves the files.
+
+    `owned` has the fields of our last apply, as managedFields lists them.
+    """
     for pointer in pointers:
         steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
-        manifest = _held(manifest, live, steps)
+        manifest = _held(manifest, live, steps, owned)
     return manifest
 
 
-def _held(wanted: Any, live: Any, steps: list[str]) -> Any:
+def _held(wanted: Any, live: Any, steps: list[str], owned: Json | None) -> Any:
     if not steps:
         return live
-    step, rest = steps[0], steps[1:]
     if isinstance(wanted, dict) and isinstance(live, dict):
-        return {
-            key: _held(value, live[key], rest) if step in ("*", key) and key in live else value
-            for key, value in wanted.items()
-            if key in live or rest or step not in ("*", key)
-        }
+        return _held_in_map(wanted, live, steps, owned)
     if isinstance(wanted, list) and isinstance(live, list):
-        return [
-            _held(item, _counterpart(item, index, live), rest) if step in ("*", str(index)) else item
-            for index, item in enumerate(wanted)
-        ]
+        items = list(wanted)
+        for index, item in enumerate(wanted):
+            if steps[0] in ("*", str(index)):
+                other = _counterpart(item, index, live)
+                items[index] = _held(item, other, steps[1:], _owned_in_item(owned, other))
+        return items
     return wanted
+
+
+def _held_in_map(wanted: Json, live: Json, steps: list[str], owned: Json | None) -> Json:
+    held, rest = dict(wanted), steps[1:]
+    for key in wanted | live if steps[0] == "*" else [steps[0]]:
+        below = owned and owned.get(f"f:{key}")  # what is owned with nothing below it is owned whole
+        if key not in live:
+            if not rest:
+                held.pop(key, None)
+        elif wanted.get(key) is not None:
+            held[key] = _held(wanted[key], live[key], rest, below)
+        elif below is not None and (value := _held({}, live[key], rest, below)) != {}:
+            held[key] = value
+    return held
+
+
+def _owned_in_item(owned: Json | None, item: Any) -> Json | None:
+    if not owned or not isinstance(item, dict):
+        return owned
+    for field, below in owned.items():
+        if field.startswith("k:") and json.loads(field[2:]).items() <= item.items():
+            return dict(below)
+    return None
 
 
 def _counterpart(item: Any, index: int, live: list[Any]) -> Any:

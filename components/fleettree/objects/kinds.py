@@ -10,6 +10,8 @@ Kind = tuple[str, str]
 NAMESPACE = ("", "Namespace")
 SECRET = ("", "Secret")
 SERVICE = ("", "Service")
+VOLUME_CLAIM = ("", "PersistentVolumeClaim")
+POD = ("", "Pod")
 JOB = ("batch", "Job")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 CLUSTER_API_CLUSTER = ("cluster.x-k8s.io", "Cluster")
@@ -17,7 +19,7 @@ FLUX_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
 RELEASE = ("helm.sh", "Release")  # not a Kubernetes kind: how a Helm release is named among objects
 
 CASCADING_KINDS = {NAMESPACE, CRD}  # deleting one deletes everything in it
-VOLUMES = {("", "PersistentVolumeClaim"), ("", "PersistentVolume")}
+VOLUMES = {VOLUME_CLAIM, ("", "PersistentVolume")}
 WORKLOADS = {
     *(("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
     JOB,

@@ -1,12 +1,30 @@
-"""Whether an object is ready, and if not, why."""
+"""Whether an object is ready, and if not, why. The rules are those of Kubernetes' kstatus library.
+
+They differ in these: a Job must complete, a failed Pod is a failure, and a paused Deployment is ready.
+"""
 
 from collections.abc import Callable
 
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
-from fleettree.objects.kinds import CLUSTER_API_CLUSTER, CRD, FLUX_RELEASE, JOB, SERVICE, Kind, Ref
+from fleettree.objects.kinds import (
+    CLUSTER_API_CLUSTER,
+    CRD,
+    FLUX_RELEASE,
+    JOB,
+    POD,
+    SERVICE,
+    VOLUME_CLAIM,
+    Kind,
+    Ref,
+)
 
 _FLUX_REPOSITORY: Kind = ("source.toolkit.fluxcd.io", "HelmRepository")
+_NO_PROGRESS_DEADLINE = 2**31 - 1
+
+
+class Failed(FleetError):
+    """Waiting longer cannot help."""
 
 
 def has_readiness(ref: Ref) -> bool:
@@ -14,15 +32,27 @@ def has_readiness(ref: Ref) -> bool:
 
 
 def why_not_ready(live: Json) -> str | None:
-    """Raises FleetError when waiting longer cannot help."""
-    ref, status = Ref.of(live), _status(live)
+    """Raises Failed when waiting longer cannot help."""
+    ref = Ref.of(live)
     if ref.group_kind == _FLUX_REPOSITORY and live["spec"].get("type") == "oci":
         return None  # Flux never looks at it, so its status keeps the CRD's default of "not seen yet"
-    observed, generation = status.get("observedGeneration"), live["metadata"].get("generation", 0)
-    if isinstance(observed, int) and observed < generation:
-        return f"{ref} is not ready: its controller has not seen the change yet"
-    reason = _RULES.get(ref.group_kind, _ready_condition)(live)
+    reason = _unseen(live) or _RULES.get(ref.group_kind, _conventional)(live)
     return reason and f"{ref} is not ready: {reason}"
+
+
+def why_not_done(live: Json) -> str | None:
+    """A Job or Pod that is a hook must run to its end."""
+    if has_failed(live):
+        return why_not_ready(live)
+    done = _status(live).get("phase") == "Succeeded" or _while_true(live, "Complete")
+    return None if done else f"{Ref.of(live)} has not completed"
+
+
+def has_failed(live: Json) -> bool:
+    kind = Ref.of(live).group_kind
+    if kind == JOB:
+        return _while_true(live, "Failed") is not None
+    return kind == POD and _status(live).get("phase") == "Failed"
 
 
 def removes_itself(manifest: Json) -> bool:
@@ -33,99 +63,141 @@ def _status(live: Json) -> Json:
     return status if isinstance(status := live.get("status"), dict) else {}
 
 
-def _condition(live: Json, name: str) -> Json:
+def condition(live: Json, name: str) -> Json:
     listed = _status(live).get("conditions") or ()
     return next((each for each in listed if isinstance(each, dict) and each.get("type") == name), {})
 
 
-def _explained(condition: Json) -> str:
-    return str(
-        condition.get("message") or condition.get("reason") or f"{condition['type']} is {condition['status']}"
-    )
+def _explained(found: Json) -> str:
+    return str(found.get("message") or found.get("reason") or f"{found['type']} is {found.get('status')}")
 
 
-def _true(name: str) -> Callable[[Json], str | None]:
-    def rule(live: Json) -> str | None:
-        condition = _condition(live, name)
-        if condition.get("status") == "True":
-            return None
-        return _explained(condition) if condition else f"it has no {name} condition yet"
-
-    return rule
+def _while_true(live: Json, name: str) -> str | None:
+    found = condition(live, name)
+    return _explained(found) if found.get("status") == "True" else None
 
 
-def _ready_condition(live: Json) -> str | None:
-    """Most custom kinds have no Ready condition, and count as ready."""
-    return _true("Ready")(live) if _condition(live, "Ready") else None
+def _until_true(live: Json, name: str) -> str | None:
+    found = condition(live, name)
+    if found.get("status") == "True":
+        return None
+    return _explained(found) if found else f"it has no {name} condition yet"
 
 
-def _counts(live: Json, wanted: int, *fields: str) -> str | None:
+def _unseen(live: Json) -> str | None:
+    if live["metadata"].get("deletionTimestamp"):
+        return "it is being deleted"
+    observed, generation = _status(live).get("observedGeneration"), live["metadata"].get("generation")
+    if isinstance(observed, int) and generation and observed != generation:
+        return "its controller has not seen the change yet"
+    return None
+
+
+def _conventional(live: Json) -> str | None:
+    """Most custom kinds have none of these conditions, and count as ready."""
+    if stalled := _while_true(live, "Stalled"):
+        raise Failed(f"{Ref.of(live)} is stalled: {stalled}")
+    if reconciling := _while_true(live, "Reconciling"):
+        return reconciling
+    ready = condition(live, "Ready")
+    return _explained(ready) if ready.get("status") in ("False", "Unknown") else None
+
+
+def _short(live: Json, wanted: int, *fields: str) -> str | None:
     status = _status(live)
-    if "observedGeneration" not in status:
-        return "its controller has not seen it yet"
     short = [
         f"{field} is {status.get(field, 0)} of {wanted}" for field in fields if status.get(field, 0) < wanted
     ]
     return ", ".join(short) or None
 
 
+def _replicas(live: Json, *fields: str) -> str | None:
+    wanted = live["spec"].get("replicas", 1)
+    extra = _status(live).get("replicas", 0) - wanted
+    return _short(live, wanted, *fields) or (f"{extra} old Pods remain" if extra > 0 else None)
+
+
 def _deployment(live: Json) -> str | None:
-    wanted, status = live["spec"].get("replicas", 1), _status(live)
-    if (failure := _condition(live, "ReplicaFailure")).get("status") == "True":
-        return _explained(failure)
-    old = status.get("replicas", 0) - status.get("updatedReplicas", 0)
-    return _counts(live, wanted, "updatedReplicas", "availableReplicas") or (
-        f"{old} old Pods remain" if old else None
-    )
+    if live["spec"].get("paused"):
+        return None  # nothing is coming
+    progress = condition(live, "Progressing")
+    if progress.get("reason") == "ProgressDeadlineExceeded":
+        raise Failed(f"{Ref.of(live)} failed: ProgressDeadlineExceeded: {_explained(progress)}")
+    if short := _replicas(live, "updatedReplicas", "availableReplicas", "readyReplicas"):
+        return _while_true(live, "ReplicaFailure") or short
+    has_deadline = live["spec"].get("progressDeadlineSeconds", _NO_PROGRESS_DEADLINE) != _NO_PROGRESS_DEADLINE
+    if has_deadline and progress.get("reason") != "NewReplicaSetAvailable":
+        return "its new ReplicaSet is not available yet"
+    return _until_true(live, "Available")
 
 
 def _stateful_set(live: Json) -> str | None:
-    wanted, strategy = live["spec"].get("replicas", 1), live["spec"].get("updateStrategy", {})
-    held = (
-        wanted
-        if strategy.get("type") == "OnDelete"
-        else strategy.get("rollingUpdate", {}).get("partition", 0)
-    )
-    return _counts(live, wanted, "readyReplicas") or _counts(live, wanted - held, "updatedReplicas")
+    strategy, status = live["spec"].get("updateStrategy", {}), _status(live)
+    if strategy.get("type") == "OnDelete":
+        return None
+    if short := _replicas(live, "readyReplicas"):
+        return short
+    wanted = live["spec"].get("replicas", 1)
+    if (partition := strategy.get("rollingUpdate", {}).get("partition")) is not None:
+        return _short(live, wanted - partition, "updatedReplicas")
+    updating = status.get("currentRevision") != status.get("updateRevision")
+    return _short(live, wanted, "currentReplicas") or ("its Pods are being updated" if updating else None)
 
 
 def _daemon_set(live: Json) -> str | None:
-    rolling = live["spec"].get("updateStrategy", {}).get("type") != "OnDelete"
-    fields = ("numberAvailable", "updatedNumberScheduled") if rolling else ("numberAvailable",)
-    return _counts(live, _status(live).get("desiredNumberScheduled", 0), *fields)
+    status = _status(live)
+    if "observedGeneration" not in status:
+        return "its controller has not seen it yet"
+    fields = ["currentNumberScheduled", "numberAvailable", "numberReady"]
+    if live["spec"].get("updateStrategy", {}).get("type") != "OnDelete":
+        fields.append("updatedNumberScheduled")
+    return _short(live, status.get("desiredNumberScheduled", 0), *fields)
+
+
+def _replica_set(live: Json) -> str | None:
+    failure = _while_true(live, "ReplicaFailure")
+    return failure or _replicas(live, "fullyLabeledReplicas", "availableReplicas", "readyReplicas")
 
 
 def _job(live: Json) -> str | None:
-    if (failed := _condition(live, "Failed")).get("status") == "True":
-        raise FleetError(f"{Ref.of(live)} failed: {_explained(failed)}")
-    return None if live["spec"].get("suspend") else _true("Complete")(live)
+    if failure := _while_true(live, "Failed"):
+        raise Failed(f"{Ref.of(live)} failed: {failure}")
+    return None if live["spec"].get("suspend") else _until_true(live, "Complete")
 
 
 def _pod(live: Json) -> str | None:
     phase = _status(live).get("phase")
     if phase == "Failed":
-        raise FleetError(f"{Ref.of(live)} failed")
-    return None if phase == "Succeeded" else _true("Ready")(live)
+        raise Failed(f"{Ref.of(live)} failed")
+    return None if phase == "Succeeded" else _until_true(live, "Ready")
 
 
 def _service(live: Json) -> str | None:
-    pending = live["spec"].get("type") == "LoadBalancer" and not _status(live).get("loadBalancer", {}).get(
-        "ingress"
-    )
-    return "its load balancer has no address" if pending else None
+    unassigned = live["spec"].get("type") == "LoadBalancer" and not live["spec"].get("clusterIP")
+    return "it has no cluster IP" if unassigned else None
+
+
+def _volume_claim(live: Json) -> str | None:
+    phase = _status(live).get("phase", "Pending")
+    return None if phase == "Bound" else f"it is {phase}, not Bound"
+
+
+def _definition(live: Json) -> str | None:
+    for found in (condition(live, "NamesAccepted"), condition(live, "Established")):
+        if found.get("status") == "False" and found.get("reason") != "Installing":
+            raise Failed(f"{Ref.of(live)} failed: {_explained(found)}")
+    return _until_true(live, "Established")
 
 
 def _flux_release(live: Json) -> str | None:
     if live["spec"].get("suspend"):
         return None  # nothing is coming
     generation = live["metadata"]["generation"]
-    if _condition(live, "Ready").get("observedGeneration", generation) < generation:
+    if condition(live, "Ready").get("observedGeneration", generation) < generation:
         return "Flux has not seen the change yet"
     if live["spec"].get("valuesFrom"):
         live = _without_messages(live)
-    if (stalled := _condition(live, "Stalled")).get("status") == "True":
-        raise FleetError(f"{Ref.of(live)} is stalled: {_explained(stalled)}")
-    return _true("Ready")(live)
+    return _conventional(live) or _until_true(live, "Ready")
 
 
 def _without_messages(live: Json) -> Json:
@@ -141,12 +213,13 @@ _RULES: dict[Kind, Callable[[Json], str | None]] = {
     ("apps", "Deployment"): _deployment,
     ("apps", "StatefulSet"): _stateful_set,
     ("apps", "DaemonSet"): _daemon_set,
-    ("apps", "ReplicaSet"): lambda live: _counts(live, live["spec"].get("replicas", 1), "availableReplicas"),
-    ("", "Pod"): _pod,
-    ("apiregistration.k8s.io", "APIService"): _true("Available"),
+    ("apps", "ReplicaSet"): _replica_set,
+    ("apiregistration.k8s.io", "APIService"): lambda live: _until_true(live, "Available"),
+    POD: _pod,
     JOB: _job,
     SERVICE: _service,
-    CRD: _true("Established"),
+    VOLUME_CLAIM: _volume_claim,
+    CRD: _definition,
     FLUX_RELEASE: _flux_release,
     CLUSTER_API_CLUSTER: lambda _: None,  # it is Ready only after its add-ons
 }

@@ -66,7 +66,7 @@ def objects_in(documents: list[Parsed]) -> list[tuple[Json, Location]]:
 
 
 def _flattened(value: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:
-    if not _is_list(value):
+    if not is_list(value):
         yield value, path
         return
     inherited = {"apiVersion": value.get("apiVersion"), "kind": value["kind"].removesuffix("List")}
@@ -75,7 +75,7 @@ def _flattened(value: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:
         yield from _flattened(item | inherited if untyped else item, (*path, "items", index))
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
     """A custom kind such as AllowList is an object like any other, unless it has items."""
     return (
         isinstance(value, dict)

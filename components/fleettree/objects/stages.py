@@ -16,6 +16,21 @@ class Stage(IntEnum):
     CLUSTER = 5
 
 
+# Among the built-in kinds, each row needs those above it to exist. Workloads and all others come after.
+_TIERS = (
+    "ServiceAccount PriorityClass RuntimeClass StorageClass IngressClass ResourceQuota LimitRange "
+    "NetworkPolicy PodDisruptionBudget ClusterRole Role",
+    "Secret ConfigMap PersistentVolume ClusterRoleBinding RoleBinding",
+    "PersistentVolumeClaim Service",
+)
+_TIER_OF = {kind: tier for tier, kinds in enumerate(_TIERS) for kind in kinds.split()}
+
+
+def tier_of(ref: Ref) -> int:
+    """Orders the objects within a stage."""
+    return _TIER_OF.get(ref.kind, len(_TIERS)) if stage_of(ref) is Stage.BUILT_IN else 0
+
+
 def stage_of(ref: Ref) -> Stage:
     if ref.group_kind in CASCADING_KINDS:
         return Stage.NAMESPACES_AND_CRDS

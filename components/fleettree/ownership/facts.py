@@ -36,6 +36,7 @@ class RemovalFacts:
     kept_before: str | None = None  # the reason that an earlier run wrote on it
     other_release: Ref | None = None  # has it among its objects now
     other_release_is_ours: bool = False
+    owned_volumes: Sequence[Ref] = ()  # that the garbage collector would delete with it
     may_be_adopted: bool = False  # where `claim` is not the live one
     # None where nobody has looked.
     borrowed: bool | None = False

@@ -1,27 +1,65 @@
-"""Lets a field that the files drop leave an adopted object, though its first writer still owns it."""
+"""Edits managedFields, so that a field which the files drop leaves the object, whoever first wrote it."""
+
+from collections.abc import Set
 
 from fleettree.formats.json_text import Json
-from fleettree.ownership.marks import CLAIMS_MANAGER, CONTENT_MANAGER
+from fleettree.ownership.marks import CLAIMS_MANAGER
 
 # Other writers keep entries of their own in these, so they are handed over entry by entry.
 _OPEN_MAPS = {"f:metadata", "f:labels", "f:annotations", "f:data", "f:binaryData", "f:spec"}
 
 
-def applied_fields(live: Json) -> Json:
-    entries = live["metadata"].get("managedFields", ())
-    return next((each["fieldsV1"] for each in entries if each.get("manager") == CONTENT_MANAGER), {})
+def applied_fields(live: Json, manager: str) -> Json:
+    return next((each.get("fieldsV1", {}) for each in _entries(live) if _is_apply(each, manager)), {})
 
 
-def without_dropped(live: Json, applied_next: Json) -> list[Json] | None:
-    """The object's managedFields with nobody owning what the next apply drops; None if nobody does."""
-    entries, before = live["metadata"].get("managedFields", []), applied_fields(live)
+def inherited(live: Json, manager: str, predecessors: Set[str]) -> list[Json] | None:
+    """Gives the manager's apply all that it or its predecessors wrote in any way. None if it has that.
+
+    Helm 3, for one, writes by update, and an apply removes only what an apply has set.
+    """
+    entries, names = _entries(live), {manager, *predecessors}
+    ours = [each for each in entries if each.get("manager") in names and not each.get("subresource")]
+    fields: Json = {}
+    for each in ours:
+        fields = _union(fields, each.get("fieldsV1", {}))
+    if live["kind"] == "Secret" and "f:stringData" in fields:
+        # The server stores stringData as data, and then takes those keys for nobody's.
+        texts = fields.pop("f:stringData")
+        fields = _union(fields, {"f:data": texts})
+    if not ours or (len(ours) == 1 and fields == applied_fields(live, manager)):
+        return None
+    newest = max(ours, key=lambda each: each.get("time", ""))
+    merged = newest | {"manager": manager, "operation": "Apply", "fieldsV1": fields}
+    return [merged, *(each for each in entries if each not in ours)]
+
+
+def without_dropped(live: Json, manager: str, applied_next: Json) -> list[Json] | None:
+    """Takes what the manager's next apply drops from all other owners. None if nobody else owns any of it."""
+    entries, before = _entries(live), applied_fields(live, manager)
     trimmed = [
         each
-        if each.get("manager") in (CONTENT_MANAGER, CLAIMS_MANAGER) or each.get("subresource")
+        if each.get("manager") in (manager, CLAIMS_MANAGER) or each.get("subresource")
         else each | {"fieldsV1": _trimmed(each.get("fieldsV1", {}), before, applied_next)}
         for each in entries
     ]
     return trimmed if trimmed != entries else None
+
+
+def _entries(live: Json) -> list[Json]:
+    return list(live["metadata"].get("managedFields", ()))
+
+
+def _is_apply(entry: Json, manager: str) -> bool:
+    return (entry.get("manager"), entry.get("operation"), entry.get("subresource")) == (
+        manager,
+        "Apply",
+        None,
+    )
+
+
+def _union(one: Json, other: Json) -> Json:
+    return {field: _union(one.get(field, {}), other.get(field, {})) for field in one | other}
 
 
 def _trimmed(theirs: Json, before: Json, after: Json) -> Json:

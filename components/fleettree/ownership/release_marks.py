@@ -1,6 +1,6 @@
-"""Claims on a Helm release. A stored format.
+"""Claims on a Helm release, and the marks on its objects. A stored format.
 
-They are labels on its storage Secrets, because Helm writes labels together with a new revision and
+The claims are labels on its storage Secrets, because Helm copies labels to a revision made by hand and
 drops annotations whenever it rewrites one.
 """
 
@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import cast
 
 from fleettree.formats.json_text import Json
-from fleettree.objects.kinds import Ref, labels_of
+from fleettree.objects.kinds import Ref, annotations_of, labels_of, with_metadata
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner, OwnerKind
 from fleettree.ownership.marks import (
     CLAIM_PREFIX,
@@ -19,15 +19,19 @@ from fleettree.ownership.marks import (
     KeepWhen,
     encode,
     metadata_patch,
-    writers_of,
 )
 
 # What fleettree installed, and as which revision: Helm copies both onto an upgrade made by hand.
 DIGEST_LABEL = "fleettree.dev/digest"
 REVISION_LABEL = "fleettree.dev/revision"
 
-_RELEASE_NAME = "meta.helm.sh/release-name"
-_RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+# A chart's objects are written under Helm's own name, so that `helm rollback` meets no conflict.
+HELM_MANAGER = "helm"
+RELEASE_NAME = "meta.helm.sh/release-name"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+HOOK_OF = "fleettree.dev/hook-of"
+TAKEN_FROM = "fleettree.dev/taken-from"
+
 _KEEP_WHEN_BY_INITIAL = {keep_when[0]: keep_when for keep_when in KeepWhen}
 
 
@@ -86,10 +90,28 @@ def container_claim(release: Claim) -> Claim:
     return replace(release, leaf=LeafId(Owner("release", ref.name), "cluster", ref), shard="")
 
 
-def release_named_on(live: Json) -> Ref | None:
-    """The release that Helm itself says the object is part of; None if someone else wrote that."""
-    annotations = live["metadata"].get("annotations") or {}
-    writers = writers_of(live, _RELEASE_NAME)
-    if _RELEASE_NAME not in annotations or (writers and not any("helm" in name.lower() for name in writers)):
-        return None
-    return Ref.release(annotations.get(_RELEASE_NAMESPACE, ""), annotations[_RELEASE_NAME])
+def as_member(manifest: Json, release: Ref, givers: Iterable[Ref] = ()) -> Json:
+    """Marks an object as Helm does. `givers` are the releases that had it before, and may want it back."""
+    annotations = {RELEASE_NAME: release.name, RELEASE_NAMESPACE: release.namespace}
+    if names := ",".join(map(_written, givers)):
+        annotations[TAKEN_FROM] = names
+    return with_metadata(
+        manifest,
+        labels=labels_of(manifest) | {"app.kubernetes.io/managed-by": "Helm"},
+        annotations=annotations_of(manifest) | annotations,
+    )
+
+
+def as_hook(manifest: Json, release: Ref) -> Json:
+    """Helm puts no mark on a hook, so this one is ours."""
+    return with_metadata(manifest, annotations=annotations_of(manifest) | {HOOK_OF: _written(release)})
+
+
+def releases_in(live: Json, annotation: str) -> list[Ref]:
+    """Reads HOOK_OF or TAKEN_FROM."""
+    names = filter(None, annotations_of(live).get(annotation, "").split(","))
+    return [Ref.release(*name.split("/", 1)) for name in names if "/" in name]
+
+
+def _written(release: Ref) -> str:
+    return f"{release.namespace}/{release.name}"

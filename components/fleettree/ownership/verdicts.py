@@ -31,6 +31,7 @@ _ORDER = (
     "on_removal",
     "other_tools_marks",
     "volumes",
+    "dependents",
     "provider_parts",
     "listed_in_keep",
     "occupied",

@@ -8,12 +8,11 @@ from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.kube.errors import ApiError, BadKubeconfig, Unreachable
 from fleettree.kube.waiting import Deadline, wait_for
-from fleettree.live.manifests import why_not_ready_on
+from fleettree.live.awaiting import await_ready, awaited_in_release
 from fleettree.live.records import records_of
 from fleettree.live.run import protected
 from fleettree.live.step import Step, Unfinished
-from fleettree.objects.kinds import JOB, RELEASE, SERVICE, Ref
-from fleettree.objects.readiness import has_readiness
+from fleettree.objects.kinds import RELEASE, SERVICE, Ref
 from fleettree.ownership.leaves import MANAGEMENT
 from fleettree.plugin import identity
 
@@ -28,8 +27,7 @@ def ensure(step: Step, _old_inputs: Json) -> Json:
         wait_for(deadline, partial(_why_silent, step))
         return {"cluster": step.connect(step.owner.name).uid}
     try:
-        for awaited in json.loads(step.inputs.get("awaits", "[]")):
-            _await(step, awaited, deadline)
+        await_all(step, json.loads(step.inputs.get("awaits", "[]")), deadline)
     except FleetError as error:
         # In state with its error, so that the next run waits again even if nothing has changed.
         raise Unfinished(error, {}) from None
@@ -46,20 +44,23 @@ def _why_silent(step: Step) -> str | None:
     return None
 
 
-def _await(step: Step, awaited: Json, deadline: Deadline) -> None:
-    api = step.connect(step.owner.name if awaited["target"] == "cluster" else MANAGEMENT)
-    if "jsonPath" in awaited:
-        wait_for(deadline, partial(_why_unhealthy, api, awaited))
-        return
-    manifests = [awaited["object"]]
-    if (ref := Ref.of(manifests[0])).group_kind == RELEASE:
-        listed = (each for record in records_of(api, ref)[-1:] for each in record.objects)
-        skipped = () if awaited.get("jobs") else (JOB,)
-        manifests = [
-            each for each in listed if has_readiness(Ref.of(each)) and Ref.of(each).group_kind not in skipped
-        ]
-    for manifest in manifests:
-        wait_for(deadline, partial(why_not_ready_on, api, manifest))
+def await_all(step: Step, awaits: list[Json], deadline: Deadline) -> None:
+    """Waits for objects and releases, and then for health checks."""
+    for target in sorted({each["target"] for each in awaits}):
+        api = step.connect(step.owner.name if target == "cluster" else MANAGEMENT)
+        here = [each for each in awaits if each["target"] == target]
+        await_ready(api, [each for awaited in here for each in _objects_of(api, awaited)], deadline)
+        for check in (each for each in here if "jsonPath" in each):
+            wait_for(deadline, partial(_why_unhealthy, api, check))
+
+
+def _objects_of(api: Api, awaited: Json) -> list[Json]:
+    if "object" not in awaited:
+        return []
+    if (ref := Ref.of(awaited["object"])).group_kind != RELEASE:
+        return [awaited["object"]]
+    listed = (each for record in records_of(api, ref)[-1:] for each in record.revision.objects)
+    return awaited_in_release(listed, jobs=awaited.get("jobs", False))
 
 
 def _why_unhealthy(api: Api, check: Json) -> str | None:

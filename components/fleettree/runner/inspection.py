@@ -9,11 +9,10 @@ from fleettree.documents.environment import Environment
 from fleettree.errors import FleetError, Problems
 from fleettree.kube.api import Api
 from fleettree.kube.errors import NoKubeconfigYet
-from fleettree.live.chart_rendering import render_for
+from fleettree.live.chart_rendering import content_digest, next_revision
 from fleettree.live.drift import changed_paths
 from fleettree.live.release_history import History
-from fleettree.live.release_install import content_digest
-from fleettree.live.releases import object_drift
+from fleettree.live.releases import crd_drift, object_drift
 from fleettree.objects.kinds import Ref
 from fleettree.objects.readiness import removes_itself
 from fleettree.objects.redaction import redacted
@@ -118,22 +117,23 @@ def _release_drift(project: Project, history: History, leaf: Leaf) -> list[str]:
     if not history.installed:
         return ["is missing"]
     api, last, release = history.api, history.records[-1], leaf.body
-    if history.has_deployed(content_digest(project.root, release)):
-        return list(object_drift(api, release, last.objects))
     try:
-        objects = render_for(api, project.root, release, upgrade=True).objects
+        found = list(crd_drift(api, project.root, release, project.fleet))
+        current = history.has_deployed(content_digest(project.root, release))
+        revision = last.revision if current else next_revision(history, project.root, release)
     except FleetError as error:
-        raise FleetError(redacted(str(error), release["values"], {leaf.id.ref.name})) from None
-    dropped = {Ref.of(each).key for each in last.objects} - {Ref.of(each).key for each in objects}
+        # As a finding, so that it does not hide what was found of the cluster's other objects.
+        return [f"cannot be compared: {redacted(str(error), release['values'], {leaf.id.ref.name})}"]
+    found += object_drift(api, release, revision.objects)
+    if current:
+        return found
+    wanted = {Ref.of(each).key for each in revision.objects}
+    dropped = [Ref.of(each) for each in last.revision.objects if Ref.of(each).key not in wanted]
     return [
         *([] if last.status == "deployed" else [f"is {last.status}"]),
-        *([] if (last.release.get("config") or {}) == release["values"] else ["has other values"]),
-        *object_drift(api, release, objects),
-        *(
-            f"{Ref.of(each)} is no longer in the chart"
-            for each in last.objects
-            if Ref.of(each).key in dropped
-        ),
+        *([] if (last.revision.release.get("config") or {}) == release["values"] else ["has other values"]),
+        *found,
+        *(f"{ref} is no longer in the chart" for ref in dropped),
     ]
 
 

@@ -2,25 +2,19 @@
 
 import os
 import subprocess
-import sys
 import threading
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack
-from pathlib import Path
+from contextlib import ExitStack
 
 from fleettree import programs
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_json
 from fleettree.sources.secret_files import secret_file
 
-POST_RENDERER = "fleettree-patches"
-EDITS_VARIABLE = "FLEETTREE_EDITS_FILE"
-
 # These would send Helm to another cluster, namespace or store than the one that was checked.
 _OVERRIDING = ("HELM_KUBE", "HELM_NAMESPACE", "HELM_DRIVER", "HELM_DEBUG", "KUBECONFIG")
-# More would only compete for the processors. A helm that waits for workloads takes no turn.
+# More would only compete for the processors.
 _busy = threading.Semaphore(2 * (os.cpu_count() or 1))
-_waiting = threading.Semaphore(64)
 _running: set[subprocess.Popen[str]] = set()
 
 
@@ -33,37 +27,21 @@ def run_helm(
     *,
     kubeconfig: Json | None = None,
     stdin: str = "",
-    edits: Json | None = None,
     seconds: float = 300,
-    waits: bool = False,
     variables: dict[str, str] | None = None,
 ) -> str:
-    """Returns its output. `edits` are for the post-renderer."""
+    """Returns its output."""
     environment = {
         key: value for key, value in programs.child_environment().items() if not key.startswith(_OVERRIDING)
     }
     environment |= {"KUBECONFIG": os.devnull} | (variables or {})
     command = [str(programs.find("helm")), *arguments]
-    turn: AbstractContextManager[object] = _waiting if waits else _busy
-    with turn, ExitStack() as files:
+    with _busy, ExitStack() as files:
         if kubeconfig:
             environment["KUBECONFIG"] = files.enter_context(secret_file(to_json(kubeconfig)))
             # With the context named, an unreadable kubeconfig is an error, not a reason to use the pod's.
             environment["HELM_KUBECONTEXT"] = kubeconfig["current-context"]
-        if edits:
-            command.insert(2, f"--post-renderer={POST_RENDERER}")
-            edits_file = files.enter_context(secret_file(to_json(edits)))
-            environment |= _post_renderer_variables(environment, edits_file)
         return _finished(command, environment, stdin, seconds)
-
-
-def _post_renderer_variables(environment: dict[str, str], edits_file: str) -> dict[str, str]:
-    ours = str(Path(__file__).parents[1] / "helm/plugins")
-    return {
-        "HELM_PLUGINS": os.pathsep.join(filter(None, (ours, environment.get("HELM_PLUGINS")))),
-        "FLEETTREE_PYTHON": sys.executable,
-        EDITS_VARIABLE: edits_file,
-    }
 
 
 def _finished(command: list[str], environment: dict[str, str], stdin: str, seconds: float) -> str:
@@ -86,6 +64,6 @@ def _finished(command: list[str], environment: dict[str, str], stdin: str, secon
 
 
 def stop_helm() -> None:
-    """Ends every helm that this process started. A release left pending is repaired by the next run."""
+    """Ends every helm that this process started."""
     for process in list(_running):
         process.kill()

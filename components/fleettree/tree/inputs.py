@@ -6,7 +6,7 @@ from dataclasses import replace
 from fleettree.documents.environment import Environment
 from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.sources import KubeconfigSource
-from fleettree.objects.kinds import CLUSTER_API_CLUSTER, CRD, FLUX_RELEASE
+from fleettree.objects.kinds import CLUSTER_API_CLUSTER, CRD, FLUX_RELEASE, VOLUME_CLAIM
 from fleettree.objects.readiness import has_readiness, removes_itself
 from fleettree.ownership.leaves import Owner
 from fleettree.planning.plan import ClusterPlan, Leaf, Part
@@ -94,7 +94,7 @@ def readiness_inputs(part: Part, base: ResourceSettings) -> Json:
 def _awaited(leaf: Leaf) -> bool:
     if leaf.id.is_release:
         return "wait" not in leaf.body
-    return has_readiness(leaf.id.ref) and leaf.id.ref.group_kind not in (CRD, FLUX_RELEASE)
+    return has_readiness(leaf.id.ref) and leaf.id.ref.group_kind not in (CRD, FLUX_RELEASE, VOLUME_CLAIM)
 
 
 def _awaiting(leaf: Leaf) -> Json:

@@ -1,0 +1,81 @@
+"""Releases that Helm 3, Flux or Sveltos made, and releases whose record is somewhere else."""
+
+import pytest
+from applying.bench import hook, rename_writer
+
+from support.documents import config_map, deployment, job, manifest
+
+OWN = {"adopt": "own"}
+
+
+@pytest.mark.parametrize("writer", ["helm", "helm-controller", "manager"])
+@pytest.mark.parametrize("server_side", ["false", "true"])
+def test_a_value_dropped_after_adoption_leaves_the_object(bench, edge1, writer, server_side):
+    t = bench.name
+    bench.install_by_hand(edge1, config_map(t, a="1", b="2"), flags=[f"--server-side={server_side}"])
+    rename_writer(edge1, config_map(t), writer)
+    edge1.patch(config_map(t), {"data": {"theirs": "3"}})
+    for data in ({"a": "1", "b": "2"}, {"a": "1"}):
+        bench.release(config_map(t, **data), profile=OWN)
+        bench.up()
+    assert edge1.get(config_map(t))["data"] == {"a": "1", "theirs": "3"}
+
+
+def test_a_key_that_helm_wrote_as_string_data_can_leave_at_once(bench, edge1):
+    def secret(**texts):
+        return manifest("v1", "Secret", bench.name, "default", stringData=texts)
+
+    bench.install_by_hand(edge1, secret(kept="a", revoked="b"), flags=["--server-side=true"])
+    bench.release(secret(kept="a"), profile=OWN)
+    bench.up()
+    assert list(edge1.get(secret())["data"]) == ["kept"]
+
+
+@pytest.mark.parametrize("values", [["only"], ["default", "mine"]], ids=["plain", "an env name twice"])
+def test_adopting_a_release_of_helm_3_restarts_nothing(bench, edge1, values):
+    web = deployment(bench.name)
+    web["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "MODE", "value": v} for v in values]
+    bench.install_by_hand(edge1, web)
+    before = edge1.get(web)["spec"]
+    bench.release(web, profile=OWN)
+    bench.up()
+    assert edge1.get(web)["spec"] == before
+
+
+def test_a_release_of_sveltos_with_a_leftover_hook_is_adopted(bench, edge1):
+    t = bench.name
+    objects = config_map(t), hook(job(t), "post-install,post-upgrade")
+    bench.install_by_hand(edge1, *objects)
+    for each in objects:
+        rename_writer(edge1, each, "manager")
+    before = edge1.uids(config_map(t))
+    bench.release(*objects, profile=OWN)
+    bench.up()
+    assert edge1.uids(config_map(t)) == before
+    bench.destroy()
+    assert edge1.lacks(*objects)
+
+
+def test_a_release_in_helms_configmap_store_is_not_taken(bench, edge1, monkeypatch):
+    theirs = config_map(bench.name, key="theirs")
+    with monkeypatch.context() as patch:
+        patch.setenv("HELM_DRIVER", "configmap")
+        bench.install_by_hand(edge1, theirs)
+    before = edge1.uids(theirs)
+    bench.release(config_map(bench.name))
+    assert "in another store" in bench.failing_up()
+    bench.destroy()
+    assert edge1.uids(theirs) == before
+    assert edge1.get(theirs)["data"] == theirs["data"]
+
+
+def test_a_namesakes_object_is_not_taken_by_an_upgrade(bench, edge1):
+    t = bench.name
+    theirs = config_map(f"{t}-theirs", key="theirs")
+    bench.install_by_hand(edge1, theirs)
+    edge1.delete(edge1.records(t)[0])  # as if it were in Flux's storageNamespace
+    bench.release(config_map(t))
+    bench.up()
+    bench.release(config_map(t), config_map(f"{t}-theirs"))
+    assert "is not this fleet's" in bench.failing_up()
+    assert edge1.get(theirs)["data"] == theirs["data"]
