@@ -104,7 +104,7 @@ def test_a_lost_state_is_rebuilt_from_the_marks(fleet, management, edge1, edge2)
     fleet.lose_state()
     fleet.write(cluster("edge-1"), cluster("edge-2", labels={}), addons, hub)
     assert "does not know" in fleet.cli("audit", "--exit-code", code=3)
-    fleet.cli("up", "--yes")
+    fleet.cli("up", "--yes", "--delete-recovered")
     assert (
         (edge1.uids(*staying), edge1.revisions(t)) == before
         and edge1.lacks(dropped)
@@ -115,7 +115,7 @@ def test_a_lost_state_is_rebuilt_from_the_marks(fleet, management, edge1, edge2)
     fleet.lose_state()
     fleet.write(cluster("edge-1"))
     with edge1.writes() as writes:
-        fleet.cli("destroy", "--yes")
+        fleet.cli("destroy", "--yes", "--delete-recovered")
     assert [resource for resource, _ in writes.deleted] == [
         "widgets",
         "configmaps",

@@ -4,7 +4,6 @@ import pytest
 from planning.fleets import chart, cluster, config, crd, leaves, manifest, planned, profile, refusal, release
 
 from fleettree.ownership.marks import KeepWhen
-from fleettree.ownership.sparing.left_behind import left_behind
 
 
 def with_entry(*objects, **entry):
@@ -61,13 +60,6 @@ def test_a_created_namespace_stays_if_any_profile_that_needs_it_says_so(tmp_path
     second = profile("second", releases=[release("two", namespace="made")], keep=["createdNamespaces"])
     plan = planned(tmp_path, cluster("a"), first, second, files=chart(config("inside")))
     assert [leaf.keep_when for leaf in leaves(plan) if leaf.implicit] == [{KeepWhen.IMPLIED_NAMESPACE}]
-
-
-@pytest.mark.parametrize(
-    ("still_matches", "retired", "stays"), [(True, False, True), (False, False, False), (False, True, False)]
-)
-def test_what_is_dropped_stays_only_while_its_profile_does(still_matches, retired, stays):
-    assert bool(left_behind({KeepWhen.DROPPED}, still_matches=still_matches, retired=retired)) == stays
 
 
 def test_each_reason_to_keep_has_its_own_letter_in_a_releases_labels():

@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from planning.fleets import cluster, config, contents, leaves, profile
 
-from fleettree.changes.removals import Fate, Held, removals
 from fleettree.documents.environment import Environment
 from fleettree.documents.specs import Cluster, Fleet, Profile, Rollout
 from fleettree.planning.planner import make_plan
@@ -60,8 +59,6 @@ def test_each_wanted_object_has_one_leaf_for_each_cluster_that_wants_it(zone_of,
 def test_exactly_the_objects_that_nobody_wants_any_more_are_deleted(zones_then, then, zones_now, now):
     before, after = plan_of(zones_then, then), plan_of(zones_now, now)
     unwanted = objects(leaf.id for leaf in leaves(before)) - objects(leaf.id for leaf in leaves(after))
-    held = [Held(id=leaf.id, part=part.name, manifest=leaf.body) for part, leaf in before.leaves()]
-    assert objects(each.held.id for each in removals(held, after) if each.fate is Fate.DELETED) == unwanted
     entries = LeafChanges(before, after, None).entries
     assert objects(each.leaf for each in entries if each.statement.action is Action.DELETE) == unwanted
 

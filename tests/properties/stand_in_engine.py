@@ -5,6 +5,7 @@ delete depends on. It does nothing to keep its state sound: that is fleettree's 
 """
 
 from graphlib import TopologicalSorter
+from types import SimpleNamespace
 
 from fleettree.errors import FleetError, Problems
 from fleettree.live.run import Run
@@ -56,12 +57,16 @@ class StandInEngine:
     def _begin(self):
         self._run, self._errors = Run(self._root, self._project, STACK, RunOptions()), []
         self.warnings = []
+        self._run.states = SimpleNamespace(own=self._state, others=list)
+
+    def _state(self):
+        return State({"deployment": {"resources": list(self._resources.values())}})
 
     def _lay_out(self):
         problems = Problems()
         return RunInputs(
             environment=load_environment(self._root, environment_directory(self._root, STACK), problems),
-            state=State({"deployment": {"resources": list(self._resources.values())}}),
+            state=self._state(),
             secret=lambda _: None,
             options=RunOptions(),
         ).prepare(problems)

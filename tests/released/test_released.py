@@ -58,8 +58,11 @@ def test_the_program_registers_the_stored_names_with_the_stored_inputs(project):
         return urn.split("::", 2)[2]
 
     def public(inputs):
+        """`adding` is a note for recovery, which no diff shows."""
         return {
-            key: "(secret)" if is_secret(each) or key == "values" else each for key, each in inputs.items()
+            key: "(secret)" if is_secret(each) or key == "values" else each
+            for key, each in inputs.items()
+            if key != "adding"
         }
 
     resources = json.loads((STORED / "state.json").read_text())["deployment"]["resources"]

@@ -20,6 +20,10 @@ Detach = Annotated[bool, typer.Option("--detach", help="Remove fleettree's marks
 Checkpoints = Annotated[
     bool, typer.Option("--checkpoints", help="Save the state at every step, as plain Pulumi does.")
 ]
+DeleteRecovered = Annotated[
+    bool,
+    typer.Option("--delete-recovered", help="Also delete what has this fleet's marks, and is unknown here."),
+]
 Finalizers = Annotated[
     list[str] | None,
     typer.Option(
@@ -56,6 +60,7 @@ def up(
         Path | None, typer.Option(help="Do only what this file, from `plan --out`, shows.")
     ] = None,
     checkpoints: Checkpoints = False,
+    delete_recovered: DeleteRecovered = False,
     yes: Yes = False,
 ) -> None:
     """Make the clusters match the documents. One that fails does not hold up the others."""
@@ -67,7 +72,14 @@ def up(
     if plan:
         _refuse_unreviewed(project, plan)
         variables[REVIEWED] = str(plan.resolve())
-    _run(project, variables, lambda each: shards.up(each, refresh=refresh), yes=yes, checkpoints=checkpoints)
+    _run(
+        project,
+        variables,
+        lambda each: shards.up(each, refresh=refresh),
+        yes=yes,
+        checkpoints=checkpoints,
+        delete_recovered=delete_recovered,
+    )
 
 
 def destroy(
@@ -77,6 +89,7 @@ def destroy(
     detach: Detach = False,
     release_finalizer: Finalizers = None,
     checkpoints: Checkpoints = False,
+    delete_recovered: DeleteRecovered = False,
     yes: Yes = False,
 ) -> None:
     """Remove all that the fleet has put on its clusters."""
@@ -89,7 +102,14 @@ def destroy(
         options.DETACH: options.EVERYTHING if detach else "",
         options.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
     }
-    _run(project, variables, lambda each: shards.destroy(each, chosen), yes=yes, checkpoints=checkpoints)
+    _run(
+        project,
+        variables,
+        lambda each: shards.destroy(each, chosen),
+        yes=yes,
+        checkpoints=checkpoints,
+        delete_recovered=delete_recovered,
+    )
 
 
 def retire(
@@ -100,6 +120,7 @@ def retire(
         bool, typer.Option("--gone", help="The cluster no longer exists: forget what was on it.")
     ] = False,
     release_finalizer: Finalizers = None,
+    delete_recovered: DeleteRecovered = False,
     yes: Yes = False,
 ) -> None:
     """Remove all that one cluster owns, wherever that lives."""
@@ -113,7 +134,13 @@ def retire(
         options.GONE: cluster if gone else "",
         options.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
     }
-    _run(_project(stack), variables, lambda each: shards.destroy(each, [cluster]), yes=yes)
+    _run(
+        _project(stack),
+        variables,
+        lambda each: shards.destroy(each, [cluster]),
+        yes=yes,
+        delete_recovered=delete_recovered,
+    )
     print(
         f"{cluster} is retired. If its Cluster document is still there, remove it: `up` would bring it back."
     )
@@ -132,12 +159,12 @@ def _chosen(project: "Project", names: list[str] | None, selector: str | None) -
 
 
 def _narrowed(project: "Project", names: list[str] | None, selector: str | None) -> dict[str, str]:
-    from fleettree.stack.options import CLUSTERS
+    from fleettree.stack.options import CLUSTERS, SELECTED
 
     chosen = _chosen(project, names, selector) or []
     if not all(name.strip(", ") for name in chosen):
         raise typer.BadParameter("--cluster needs a name")  # an empty shell variable must not mean "all"
-    return {CLUSTERS: ",".join(chosen)}
+    return {CLUSTERS: ",".join(names or ()), SELECTED: ",".join(chosen)}
 
 
 def _refuse_unreviewed(project: "Project", file: Path) -> None:
@@ -160,6 +187,7 @@ def _run(
     *,
     yes: bool,
     checkpoints: bool = False,
+    delete_recovered: bool = False,
     previewing: bool = False,
 ) -> "Report":
     from fleettree.cli import terminal
@@ -170,7 +198,12 @@ def _run(
         confirm = None if yes else terminal.ask
         report = act(
             Operation(
-                project=project, variables=given, progress=progress, confirm=confirm, checkpoints=checkpoints
+                project=project,
+                variables=given,
+                progress=progress,
+                confirm=confirm,
+                checkpoints=checkpoints,
+                delete_recovered=delete_recovered,
             )
         )
     for line in terminal.error_lines(report):

@@ -122,8 +122,6 @@ def planned_lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
 
 
 def ask(planned: Sequence[Outcome]) -> None:
-    if not planned:
-        return
     print(printable("\n".join(planned_lines(planned))))
     if not sys.stdin.isatty():
         raise Refused("nothing was changed. Without a terminal to ask on, pass --yes.")
@@ -138,10 +136,13 @@ def _tally(outcomes: Sequence[Outcome], *, planned: bool) -> str:
 
 
 def _final(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Without what was said about an object that stayed at first, and went later in the run."""
+    """Without what a later step has overtaken, as when a Namespace was kept at first and went later."""
     deleted = {each.what for each in outcomes if each.action is Action.DELETE}
-    stays = (Action.KEEP, Action.UNCLAIM)
-    return [each for each in dict.fromkeys(outcomes) if each.action not in stays or each.what not in deleted]
+    moved = {each.what for each in outcomes if each.action is Action.MOVE}
+    overtaken = {Action.KEEP: deleted, Action.UNCLAIM: deleted | moved, Action.CREATE: moved}
+    # An object is counted once, however many of its owners say the same of it.
+    once = {(each.action, each.what or each): each for each in outcomes}
+    return [each for each in once.values() if each.what not in overtaken.get(each.action, ())]
 
 
 def summary_lines(report: "Report", *, planned: bool = False) -> Iterator[str]:

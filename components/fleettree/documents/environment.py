@@ -1,12 +1,12 @@
 """All the documents of one environment."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fleettree.documents.specs import Cluster, Fleet, Profile, Provider
-from fleettree.errors import Problem
+from fleettree.errors import Location, Problem
 
 _SHARD_SEPARATOR = ".shard-"
 
@@ -19,6 +19,15 @@ class Environment:
     profiles: Mapping[str, Profile] = field(default_factory=dict)
     providers: Mapping[str, Provider] = field(default_factory=dict)
     warnings: tuple[Problem, ...] = ()
+    empty_files: tuple[Location, ...] = ()  # as a failed export leaves them
+    unread: tuple[Problem, ...] = ()  # why documents are missing here, if it was loaded in spite of errors
+
+    def with_paused(self, names: Iterable[str], paused: bool) -> "Environment":
+        clusters = dict(self.clusters)
+        for name in names:
+            spec = clusters[name].spec.model_copy(update={"paused": paused})
+            clusters[name] = clusters[name].model_copy(update={"spec": spec})
+        return replace(self, clusters=clusters)
 
     def shard_of(self, cluster: str) -> str:
         """Rendezvous hashing: one more shard moves only the clusters that it takes."""

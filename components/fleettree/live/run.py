@@ -1,4 +1,4 @@
-"""What one run knows across all of its resources, and the refusals that need that knowledge."""
+"""What one run knows across all of its resources."""
 
 import threading
 from collections import defaultdict
@@ -8,8 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from fleettree.documents.environment import shard_stack, split_stack
-from fleettree.errors import FleetError, HeldBack, Problems, Refused
+from fleettree.changes.cluster_names import ClusterNames
+from fleettree.documents.environment import Environment, shard_stack, split_stack
+from fleettree.errors import FleetError
 from fleettree.kube.api import Api
 from fleettree.kube.connections import Connections
 from fleettree.kube.errors import NoKubeconfigYet, WrongCluster
@@ -50,7 +51,9 @@ class Run:
         self.deleted: set[str] = set()  # UIDs
         self.occupied: list[Occupied] = []
         self.vacancies = Vacancies()
-        self._announced: Intent | None = None
+        self.destroy_refusals: dict[Owner, str] = {}  # empty for an owner that may go
+        self.judging = threading.Lock()
+        self._intent: Intent | None = None
         self._wanted: dict[str, set[LeafId]] = {}
         self._moved: set[str] = set()
         self._parts: set[str] = set()
@@ -58,7 +61,7 @@ class Run:
         self._locks: defaultdict[tuple[str, str], threading.RLock] = defaultdict(threading.RLock)
 
     def announce(self, intent: Intent) -> None:
-        self._announced = intent
+        self._intent = intent
         self._moved, self._parts = set(intent.moved), set(intent.parts)
         self.connections.cluster_uids.update(intent.cluster_uids)
         for cluster, source in intent.sources.items():
@@ -70,21 +73,16 @@ class Run:
 
     @property
     def intent(self) -> Intent:
-        if self._announced:
-            return self._announced
         with self._reading:
-            return self._documents
+            self._intent = self._intent or Intent.of(self.documents)
+            return self._intent
 
     @cached_property
-    def _documents(self) -> Intent:
-        """Whatever of them can be read: a broken profile must not stop a retirement."""
-        from fleettree.loading.environments import environment_directory, load_environment
+    def documents(self) -> Environment:
+        """For a destroy, which runs no program to announce them."""
+        from fleettree.loading.environments import load_what_can_be_read
 
-        try:
-            directory = environment_directory(self.root, self._environment)
-            return Intent.of(load_environment(self.root, directory, Problems()))
-        except FleetError:
-            return Intent()
+        return load_what_can_be_read(self.root, self._environment)
 
     def lock(self, api: Api, ref: Ref) -> threading.RLock:
         """Owners of one object take turns, which spares them conflicts and Helm's refusals."""
@@ -102,11 +100,7 @@ class Run:
         return api
 
     def today(self, owner: Owner) -> Owner:
-        return (
-            Owner("cluster", self.intent.renames[owner.name])
-            if owner.cluster in self.intent.renames
-            else owner
-        )
+        return ClusterNames(self.intent.renames).owner_today(owner)
 
     def frozen(self, owner: Owner) -> bool:
         return str(self.today(owner)) in self.intent.frozen
@@ -159,28 +153,3 @@ class Run:
             return ""  # a cluster that does not exist yet is no other cluster
         except FleetError:
             return None
-
-    def refuse_removal(self, owner: Owner, *, leaf: bool) -> None:
-        today = self.today(owner)
-        # What failed or was skipped still depends, in state, on what this would remove.
-        culprits = sorted(
-            each for each in self.failed if each == today or not (each.cluster and today.cluster)
-        )
-        if culprits:
-            raise HeldBack(
-                f"not removed, because a change to {culprits[0]} failed in this run. The next run goes on."
-            )
-        if self.frozen(owner):
-            raise Refused(f"{today} is paused, so nothing of it is removed. Unset `paused` first.")
-        if today.cluster in self.intent.protected and not self.updating:
-            raise protected(today)
-        if not owner.cluster and self.intent.sharded and not self.options.supervised and leaf:
-            raise Refused(
-                f"clusters in other shards may need {owner}. Use `fleettree up` or `fleettree destroy`."
-            )
-
-
-def protected(owner: Owner) -> Refused:
-    return Refused(
-        f"{owner} has `protect: true`, so nothing of it is removed. Unset that and run `up` first."
-    )

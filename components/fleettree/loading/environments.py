@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from fleettree.documents.environment import Environment
-from fleettree.documents.specs import API_VERSION, KINDS, Cluster, Document, Fleet, Profile, Provider
+from fleettree.documents.specs import (
+    API_VERSION,
+    KINDS,
+    Cluster,
+    Document,
+    Fleet,
+    Metadata,
+    Profile,
+    Provider,
+)
 from fleettree.documents.validation import validate
 from fleettree.errors import Location, Problem, Problems, bad_input, some
 from fleettree.formats.paths import DOCUMENT_SUFFIXES, files_at, shown
@@ -14,7 +23,7 @@ from fleettree.formats.yaml_reading import Parsed, parse, read_text
 
 Named = TypeVar("Named", bound=Document)
 
-_EMPTY = "this file is empty, as after a failed export. Whatever it declared before counts as removed"
+_EMPTY = "this file is empty, as after a failed export. No run deletes anything while it is"
 
 
 def environment_directory(root: Path, name: str) -> Path:
@@ -35,7 +44,7 @@ def load_environment(root: Path, directory: Path, problems: Problems | None = No
         with found.collect(fleet.where("spec", "include", index)):
             reader.read(files_at(root, pattern, DOCUMENT_SUFFIXES))
     _the_fleet(reader.native, Location(shown(root, directory)), found)
-    documents, warnings = reader.native, tuple(reader.warnings)
+    documents, warnings = reader.native, tuple(Problem(_EMPTY, each) for each in reader.empty_files)
     if reader.foreign:
         from fleettree.importers.foreign import import_foreign  # native fleets do not pay for importers
 
@@ -44,7 +53,18 @@ def load_environment(root: Path, directory: Path, problems: Problems | None = No
     environment = assemble(root, fleet, documents, found)
     if problems is None:
         found.raise_any()
-    return replace(environment, warnings=warnings)
+    return replace(environment, empty_files=tuple(reader.empty_files), warnings=warnings)
+
+
+def load_what_can_be_read(root: Path, name: str) -> Environment:
+    """For removals, which a broken profile must not stop. A fleet declared in Python has no folder."""
+    nothing = Environment(root=root, fleet=Fleet(metadata=Metadata(name=name)))
+    if not (root / "stacks" / name).is_dir():
+        return nothing
+    problems, environment = Problems(), nothing
+    with problems.collect():
+        environment = load_environment(root, root / "stacks" / name, problems)
+    return replace(environment, unread=tuple(problems.found))
 
 
 def assemble(root: Path, fleet: Fleet, documents: Iterable[Document], problems: Problems) -> Environment:
@@ -64,7 +84,7 @@ class Reader:
         self._seen: set[Path] = set()
         self.native: list[Document] = []
         self.foreign: list[Parsed] = []
-        self.warnings: list[Problem] = []
+        self.empty_files: list[Location] = []
 
     def read(self, files: Iterable[Path]) -> None:
         for file in files:
@@ -75,7 +95,7 @@ class Reader:
             with self._problems.collect():
                 text = read_text(file, name)
                 if not text.strip():
-                    self.warnings.append(Problem(_EMPTY, Location(name)))
+                    self.empty_files.append(Location(name))
                 for parsed in parse(text, name, unique_keys=True):
                     with self._problems.collect(parsed.location):
                         self.sort(parsed)

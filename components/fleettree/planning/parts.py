@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
-from fleettree.documents.specs import AddonSpec
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import AddonSpec, Profile
 from fleettree.errors import bad_input
 from fleettree.ownership.leaves import LeafTarget, Owner
+from fleettree.ownership.marks import KeepWhen
 from fleettree.planning.plan import Check, Leaf, Part, Role
 from fleettree.rendering.scope import Scope
 
@@ -30,11 +32,8 @@ def _check(spec: AddonSpec, index: int, scope: Scope) -> Check:
     import jsonpath  # slow to import, and few fleets have health checks
 
     given, origin = spec.health_checks[index], scope.document.where("spec", "healthChecks", index)
-    earlier, scope.used_secrets = scope.used_secrets, False
-    condition = scope.render(given.model_dump(exclude_none=True, exclude={"target"}), origin)
-    if scope.used_secrets:
-        raise bad_input("a health check cannot use secret(): it is shown when it fails", origin)
-    scope.used_secrets = earlier
+    fields = given.model_dump(exclude_none=True, exclude={"target"})
+    condition = scope.render_public(fields, origin, "a health check")
     # kubectl's spelling, {.status.phase}, is the one that people know.
     path = condition["jsonPath"].removeprefix("{").removesuffix("}")
     condition["jsonPath"] = path if path.startswith("$") else f"$.{path.removeprefix('.')}"
@@ -44,3 +43,17 @@ def _check(spec: AddonSpec, index: int, scope: Scope) -> Check:
         raise bad_input(f"jsonPath: {str(error).splitlines()[0]}", origin) from None
     target: LeafTarget = (given.target or "cluster") if scope.cluster else "management"
     return Check(target=target, condition=condition)
+
+
+def keep_when_of(profile: Profile) -> frozenset[KeepWhen]:
+    asked = {
+        KeepWhen.ON_MISMATCH: profile.spec.stop_matching_behavior == "LeavePolicies",
+        KeepWhen.ON_RETIREMENT: profile.spec.on_retirement == "leave",
+        KeepWhen.DROPPED: "dropped" in profile.spec.keep,
+    }
+    return frozenset(keep_when for keep_when, wanted in asked.items() if wanted)
+
+
+def keep_when_by_part(environment: Environment) -> dict[str, frozenset[KeepWhen]]:
+    """What each profile asks for today, by its title. It holds for leaves that were deployed without it."""
+    return {f"Profile {name}": keep_when_of(each) for name, each in environment.profiles.items()}

@@ -10,6 +10,7 @@ from fleettree.errors import Location, Problem
 from fleettree.formats.json_text import Json
 from fleettree.objects.kinds import SECRET
 from fleettree.objects.masking import MASK, mask_secret
+from fleettree.objects.redaction import scalars
 from fleettree.objects.stages import Stage
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
 from fleettree.ownership.marks import KeepWhen
@@ -114,6 +115,14 @@ class Plan:
         yield from self.providers.values()
         for cluster in self.clusters.values():
             yield from cluster.parts
+
+    def secret_values(self) -> set[str]:
+        """The values that are in a body, and not in the body as it is shown."""
+        found: set[str] = set()
+        for _, leaf in self.leaves():
+            if leaf.secret or "credentials" in leaf.body:
+                found |= set(scalars(leaf.body)).difference(scalars(leaf.shown))
+        return found
 
     def leaves(self) -> Iterator[tuple[Part, Leaf]]:
         return ((part, leaf) for part in self.parts() for leaf in part.leaves)

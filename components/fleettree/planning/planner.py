@@ -16,7 +16,7 @@ from fleettree.planning.conflicts import check_between_owners, resolve_within_ow
 from fleettree.planning.contents import Source, render_leaves
 from fleettree.planning.crowding import check_room_for_claims
 from fleettree.planning.inventory import check_inventory, check_reachable
-from fleettree.planning.parts import addon_part
+from fleettree.planning.parts import addon_part, keep_when_of
 from fleettree.planning.plan import ClusterPlan, Leaf, Part, Plan
 from fleettree.planning.providers import plan_providers
 from fleettree.rendering.files import Files
@@ -54,7 +54,7 @@ def make_plan(
             for profile in profiles
             if profile.spec.rollout
         },
-        warnings=(*environment.warnings, *warnings),
+        warnings=(*environment.warnings, *warnings, *selection.find_empty_waves(environment)),
         unpinned=tuple(files.sources.unpinned),
         revealed=facts.secret is not None,
     )
@@ -81,15 +81,6 @@ def _check_ignored_fields(environment: Environment, problems: Problems) -> None:
 
 def _served(profile: Profile, clusters: Collection[ClusterPlan]) -> list[Cluster]:
     return [each.document for each in clusters if any(part.name == profile.name for part in each.profiles)]
-
-
-def keep_when_of(profile: Profile) -> frozenset[KeepWhen]:
-    asked = {
-        KeepWhen.ON_MISMATCH: profile.spec.stop_matching_behavior == "LeavePolicies",
-        KeepWhen.ON_RETIREMENT: profile.spec.on_retirement == "leave",
-        KeepWhen.DROPPED: "dropped" in profile.spec.keep,
-    }
-    return frozenset(keep_when for keep_when, wanted in asked.items() if wanted)
 
 
 def _kept_kinds(leaf: Leaf, keep: Collection[Keep]) -> set[KeepWhen]:

@@ -17,6 +17,7 @@ from fleettree.ownership.rules.gone import ClusterGone
 from fleettree.ownership.rules.other_shard import InOtherShard
 from fleettree.ownership.verdicts import decide
 from fleettree.plugin import markers
+from fleettree.plugin.delete_guards import refuse_removal
 from fleettree.stack import stored
 from fleettree.stack.stored import ResourceSettings
 
@@ -112,8 +113,9 @@ def delete(type_: str, step: Step) -> None:
     if is_leaf and step.run.lives_on(step.leaf):
         return
     try:
-        if step.settings.role != "unfinished":
-            step.run.refuse_removal(step.owner, leaf=is_leaf)
+        # These two hold nothing in place, and refuse for themselves.
+        if step.settings.role not in ("unfinished", "protect"):
+            refuse_removal(step.run, step.owner)
     except HeldBack as error:
         step.report(Action.HOLD_BACK, None, str(error))
         raise

@@ -3,17 +3,14 @@
 import json
 from functools import partial
 
+from fleettree.changes.refusals import describe_protection
 from fleettree.errors import FleetError, HeldBack, Refused, some
 from fleettree.formats.json_text import Json
-from fleettree.kube.api import Api
 from fleettree.kube.errors import ApiError, BadKubeconfig, Unreachable
 from fleettree.kube.waiting import Deadline, wait_for
-from fleettree.live.awaiting import await_ready, awaited_in_release
-from fleettree.live.records import records_of
-from fleettree.live.run import protected
+from fleettree.live.health import await_healthy
 from fleettree.live.step import Step, Unfinished
-from fleettree.objects.kinds import RELEASE, SERVICE, Ref
-from fleettree.ownership.leaves import MANAGEMENT
+from fleettree.objects.kinds import SERVICE, Ref
 from fleettree.plugin import identity
 
 
@@ -27,7 +24,7 @@ def ensure(step: Step, _old_inputs: Json) -> Json:
         wait_for(deadline, partial(_why_silent, step))
         return {"cluster": step.connect(step.owner.name).uid}
     try:
-        await_all(step, json.loads(step.inputs.get("awaits", "[]")), deadline)
+        await_healthy(step.connect, step.owner.name, json.loads(step.inputs.get("awaits", "[]")), deadline)
     except FleetError as error:
         # In state with its error, so that the next run waits again even if nothing has changed.
         raise Unfinished(error, {}) from None
@@ -44,42 +41,6 @@ def _why_silent(step: Step) -> str | None:
     return None
 
 
-def await_all(step: Step, awaits: list[Json], deadline: Deadline) -> None:
-    """Waits for objects and releases, and then for health checks."""
-    for target in sorted({each["target"] for each in awaits}):
-        api = step.connect(step.owner.name if target == "cluster" else MANAGEMENT)
-        here = [each for each in awaits if each["target"] == target]
-        await_ready(api, [each for awaited in here for each in _objects_of(api, awaited)], deadline)
-        for check in (each for each in here if "jsonPath" in each):
-            wait_for(deadline, partial(_why_unhealthy, api, check))
-
-
-def _objects_of(api: Api, awaited: Json) -> list[Json]:
-    if "object" not in awaited:
-        return []
-    if (ref := Ref.of(awaited["object"])).group_kind != RELEASE:
-        return [awaited["object"]]
-    listed = (each for record in records_of(api, ref)[-1:] for each in record.revision.objects)
-    return awaited_in_release(listed, jobs=awaited.get("jobs", False))
-
-
-def _why_unhealthy(api: Api, check: Json) -> str | None:
-    import jsonpath  # slow to import, and few fleets have health checks
-
-    ref = Ref(
-        check["apiVersion"].rpartition("/")[0], check["kind"], check.get("namespace", ""), check["name"]
-    )
-    if (live := api.get(ref, check["apiVersion"])) is None:
-        return f"the health check finds no {ref} on {api.name}"
-    found = jsonpath.findall(check["jsonPath"], live)
-    # YAML reads a condition's True as a boolean.
-    if found and all(str(each) == str(check.get("equals", each)) for each in found):
-        return None
-    wanted = f", not {check['equals']!r}" if "equals" in check else ""
-    shown = "another value" if found and ref.kind == "Secret" else some(map(repr, found)) or "nothing"
-    return f"the health check {check['jsonPath']} of {ref} on {api.name} finds {shown}{wanted}"
-
-
 def read(step: Step) -> tuple[Json, Json] | None:
     return step.outputs, {}
 
@@ -89,7 +50,7 @@ def delete(step: Step) -> None:
     if role == "identity":
         identity.confirm(step)
     if role == "protect" and run.retired(step.owner):
-        raise protected(step.owner)
+        raise Refused(describe_protection(step.owner))
     if role == "unfinished" and not run.options.supervised:
         raise Refused(
             "an earlier `fleettree` run was cut short, so the state may not know all that the fleet has. "

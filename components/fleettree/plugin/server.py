@@ -165,17 +165,19 @@ def _changed_paths(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _without_secrets(message: str, step: Step, inputs: Any) -> str:
+    """All of a release's values count as secret, but only real secrets are looked for in part."""
+    body: Json = {}
     if "release" in step.inputs:
         release = stored.release_in(step.inputs)
         body = {key: release.get(key) for key in ("values", "credentials", "patches")}
     elif "manifest" in inputs and not isinstance(inputs["manifest"], str):
         body = json.loads(step.inputs["manifest"])
-    else:
-        return message
-    ref = step.leaf.ref
-    return redacted(
-        message, body, {ref.kind, ref.namespace, ref.name, step.owner.name, str(body.get("apiVersion"))}
-    )
+    if body:
+        ref = step.leaf.ref
+        message = redacted(
+            message, body, {ref.kind, ref.namespace, ref.name, step.owner.name, str(body.get("apiVersion"))}
+        )
+    return step.run.intent.hide_secrets(message)
 
 
 def _partial(message: str, outputs: Json, inputs: Any) -> bytes:

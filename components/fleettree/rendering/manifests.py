@@ -35,7 +35,7 @@ _UNFIT_NAME = re.compile(r"^\.{0,2}$|[/%]|^.{254}", re.DOTALL)
 
 def objects_of(entry: Manifest, origin: Location | None, scope: Scope, files: Files) -> list[Located]:
     problems, files = Problems(), files.of(entry)
-    namespace = scope.render(entry.namespace, origin) if entry.namespace else None
+    namespace = scope.render_public(entry.namespace, origin, "a namespace") if entry.namespace else None
     variables = _variables(entry, origin, scope)
     objects: list[Located] = []
     for file, format in _sources(entry, origin, scope, files):
@@ -87,7 +87,7 @@ def _path(entry: Manifest, origin: Location | None, scope: Scope, files: Files) 
         return only_file or "."
     if only_file:
         raise bad_input(f"{entry.url} is not a tar or zip archive, so there is no `path` inside it")
-    return str(scope.render(entry.path, origin))
+    return str(scope.render_public(entry.path, origin, "a path"))
 
 
 def _format_by_name(name: str, scope: Scope) -> Format:

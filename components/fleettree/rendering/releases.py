@@ -57,7 +57,11 @@ def release_of(
 
 
 def _jinja_fields(entry: Release, origin: Location | None, scope: Scope) -> Json:
-    fields = {name: str(scope.render(text, origin)) for name in _TEMPLATED if (text := getattr(entry, name))}
+    fields = {
+        name: str(scope.render_public(text, origin, f"a release's {name}"))
+        for name in _TEMPLATED
+        if (text := getattr(entry, name))
+    }
     if entry.credentials:
         return fields | {"credentials": scope.render(entry.credentials.model_dump(), origin)}
     return fields
@@ -146,7 +150,7 @@ def _values_in_chart(
 
 def _values_file(entry: str | ValuesFile, origin: Location | None, scope: Scope, project: Files) -> Json:
     given = ValuesFile(path=entry) if isinstance(entry, str) else entry
-    file, files = str(scope.render(given.path, origin)), project.of(given)
+    file, files = str(scope.render_public(given.path, origin, "a path")), project.of(given)
     shown = files.shown(file)
     if not files.exists(file):
         if given.optional:

@@ -7,7 +7,7 @@ from typing import Any
 
 from fleettree.documents.contents import ForClusters
 from fleettree.documents.specs import Cluster, Document, Fleet
-from fleettree.errors import FleetError, Location
+from fleettree.errors import FleetError, Location, bad_input
 from fleettree.formats.json_text import Json
 from fleettree.formats.yaml_reading import merge_values
 from fleettree.templating.jinja import templates as jinja
@@ -56,6 +56,15 @@ class Scope:
 
     def render(self, value: Any, origin: Location | None) -> Any:
         return jinja.render_value(value, self.context, origin or Location(self.document.name))
+
+    def render_public(self, value: Any, origin: Location | None, what: str) -> Any:
+        """For what goes into command lines, messages or the unencrypted state."""
+        earlier, self.used_secrets = self.used_secrets, False
+        rendered = self.render(value, origin)
+        if self.used_secrets:
+            raise bad_input(f"{what} cannot use secret(): it is public", origin)
+        self.used_secrets = earlier
+        return rendered
 
     def wants(self, entry: ForClusters) -> bool:
         cluster = self.cluster

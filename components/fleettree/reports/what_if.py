@@ -11,7 +11,6 @@ from fleettree.planning.planner import make_plan
 from fleettree.reports.outline import Node
 from fleettree.reports.review.entries import Action, fold
 from fleettree.reports.review.leaf_changes import LeafChanges
-from fleettree.reports.review.refusals import refusals
 from fleettree.reports.writing import cluster_list
 
 _VERBS = {
@@ -57,7 +56,7 @@ def if_dropped(plan: Plan, leaves: Collection[LeafId]) -> Iterator[Node]:
 
 def _outcome(before: Plan, after: Plan, only: Collection[str] | None = None) -> Iterator[Node]:
     changes = LeafChanges(before, after, only)
-    yield from (Node("", f"refused: {each}") for each in refusals(before, after, changes))
+    yield from (Node("", f"refused: {each}") for each in changes.refusals)
     for statement, clusters in sorted(fold(changes.entries), key=lambda each: list(Action).index(each[0][0])):
         remark = statement.cause if statement.action is Action.MOVE else statement.remark
         words = f"{_VERBS[statement.action]}: {statement.subject}" + (f" ({remark})" if remark else "")

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from fleettree.errors import FleetError
 from fleettree.kube.errors import NoKubeconfigYet
 from fleettree.live.search import Marked, Search, search
-from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
+from fleettree.ownership.leaves import MANAGEMENT, LeafId
+from fleettree.stack.nodes import recordless_leaf
 from fleettree.tree.preparing import RunInputs
 
 
@@ -50,7 +51,7 @@ def scan_claims(
                     _learn_former_name(run_inputs, cluster, claim.leaf)
             elif claim.leaf.ref not in releases and (cluster != MANAGEMENT or not run_inputs.shard):
                 # A chart's CRDs were applied, and the run ended before Helm wrote a record.
-                leaf = _stand_in_leaf(cluster, claim.leaf)
+                leaf = recordless_leaf(cluster, claim.leaf.ref)
                 found.setdefault(
                     leaf, replace(marked, claim=replace(claim, leaf=leaf, shard=run_inputs.shard))
                 )
@@ -71,9 +72,3 @@ def scan_claims(
 def _learn_former_name(run_inputs: RunInputs, cluster: str, leaf: LeafId) -> None:
     """A claim found under a name that no document has is reached the way that it was found."""
     run_inputs.connections.sources.setdefault(leaf.cluster, run_inputs.connections.sources[cluster])
-
-
-def _stand_in_leaf(cluster: str, release: LeafId) -> LeafId:
-    if cluster == MANAGEMENT:
-        return LeafId(Owner("family", "recovered"), "management", release.ref)
-    return LeafId(Owner("cluster", cluster), "cluster", release.ref)

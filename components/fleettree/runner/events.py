@@ -47,6 +47,7 @@ class Report:
 
     succeeded: bool = True
     outcomes: list[Outcome] = field(default_factory=list)
+    markers_change: bool = False
     unchanged: Counter[str] = field(default_factory=Counter)
     errors: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by owner
     warnings: list[str] = field(default_factory=list)
@@ -154,6 +155,7 @@ class _Follower:
     def __init__(self, outcomes: IO[bytes], progress: Progress, *, previewing: bool) -> None:
         self.report = Report()
         self.held_back: set[tuple[str, str]] = set()  # each an owner and a reason
+        self._forecast: set[str] = set()  # the leaves of which the program has told
         self._outcomes, self._progress, self._previewing = outcomes, progress, previewing
 
     def read_outcomes(self) -> None:
@@ -162,6 +164,7 @@ class _Follower:
                 if (outcome.owner, outcome.reason) in self.held_back:
                     continue
                 self.held_back.add((outcome.owner, outcome.reason))
+            self._forecast.update(outcome.leaves.split())
             self._add(outcome)
 
     def follow(self, event: Json) -> None:
@@ -175,15 +178,19 @@ class _Follower:
             self._finish(step["metadata"])
 
     def _finish(self, step: Json) -> None:
-        if (outcome := _as_outcome(step)) is None:
-            return
-        if step["op"] == "same":
+        outcome, changes = _as_outcome(step), step["op"] in _ACTIONS
+        if outcome is None:
+            self.report.markers_change |= changes
+        elif step["op"] == "same":
             self.report.unchanged[outcome.owner] += 1
-            return
-        # Of our own leaves, the engine knows only that the resource came or went, not what the object did.
-        told_by_plugin = step["type"].startswith(f"{stored.PACKAGE}:") and not self._previewing
-        if step["op"] in _ACTIONS and not told_by_plugin:
+        elif changes and not self._is_told(step):
             self._add(outcome)
+
+    def _is_told(self, step: Json) -> bool:
+        """Of our own leaves, the engine knows what the resource does, and not what the object does."""
+        if self._previewing:
+            return _type_and_name(step["urn"])[1] in self._forecast
+        return bool(step["type"].startswith(f"{stored.PACKAGE}:"))
 
     def _add(self, outcome: Outcome) -> None:
         self.report.outcomes.append(outcome)

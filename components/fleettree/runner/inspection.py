@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from fleettree.changes.removals import Fate
 from fleettree.documents.environment import Environment
 from fleettree.errors import FleetError, Problems
 from fleettree.kube.api import Api
@@ -86,11 +85,7 @@ def drift(project: Project, clusters: list[str] | None) -> Inspection:
 
     outcomes = run_inputs.connections.each(by_cluster, visit).values()
     findings = [finding for outcome in outcomes if isinstance(outcome, list) for finding in outcome]
-    findings += [
-        _finding(each.held.id, "is no longer wanted")
-        for each in prepared.removals
-        if each.fate is Fate.DELETED
-    ]
+    findings += [_finding(each.id, "is no longer wanted") for each in prepared.changes.deletions]
     failures = [str(outcome) for outcome in outcomes if isinstance(outcome, FleetError)]
     return Inspection(findings, sum(map(len, by_cluster.values())), failures)
 

@@ -3,27 +3,34 @@
 import ast
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from fleettree.changes.actions import Action
+from fleettree.changes.change_set import ChangeSet
+from fleettree.changes.cluster_names import ClusterNames
+from fleettree.changes.comparing import compare_without
+from fleettree.changes.deployed import Deployed
+from fleettree.changes.refusals import Allowances, refusals
 from fleettree.documents.environment import Environment
-from fleettree.documents.specs import Fleet, Metadata
-from fleettree.errors import FleetError, Problems, describe, some
-from fleettree.live.run import protected
+from fleettree.errors import BadInput, FleetError, Problems, describe, some
+from fleettree.live.gone import refuse_gone_that_answer
+from fleettree.loading.environments import load_what_can_be_read
 from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.planning.planner import make_plan
-from fleettree.runner import recovery
-from fleettree.runner.claim_scan import scan_claims
-from fleettree.runner.events import Progress, Report, run_engine
+from fleettree.runner.events import FLEET_WIDE, Progress, Report, run_engine
 from fleettree.runner.project import Project
+from fleettree.runner.recovery import Recovery, recover
 from fleettree.runner.stacks import last_run_failed, open_state, stack_secrets
+from fleettree.runner.state_editing import add_recovered_claims, replace_state
+from fleettree.stack import stored
 from fleettree.stack.nodes import Node, owner_key
-from fleettree.stack.options import SUPERVISED, UNSEARCHED, RunOptions
-from fleettree.stack.outcomes import Outcome
-from fleettree.stack.state import State
+from fleettree.stack.options import SHARDS_CHECKED, SUPERVISED, UNSEARCHED, RunOptions
+from fleettree.stack.outcomes import Outcome, planned_outcome
+from fleettree.stack.shards import EnvironmentStates
+from fleettree.stack.state import State, Stored
 from fleettree.tree.graph import nodes_of
 from fleettree.tree.preparing import PreparedRun, RunInputs
 
@@ -33,6 +40,8 @@ _GO_ON = ("--yes", "--skip-preview", "--continue-on-error")
 # Steps times resources, below which checkpoints cost less than marking the state as unfinished.
 _FAST_FROM = 5000
 
+_STATE_ONLY = Outcome(Action.UPDATE, FLEET_WIDE, "the stack's record of order, waits and guards")
+
 # Shown what is about to change. Raises to call the run off.
 Confirm = Callable[[Sequence[Outcome]], None]
 
@@ -40,29 +49,136 @@ Confirm = Callable[[Sequence[Outcome]], None]
 @dataclass(kw_only=True)
 class Operation:
     project: Project
-    variables: Mapping[str, str]  # the switches of this run
+    variables: Mapping[str, str]  # the options of this run
     progress: Progress
     confirm: Confirm | None = None
     checkpoints: bool = False
-    _unsearched: str = ""
+    delete_recovered: bool = False
 
     @cached_property
-    def _state(self) -> State:
+    def state(self) -> State:
         return open_state(self.project)
 
-    def run_inputs(self, environment: Environment) -> RunInputs:
-        options = RunOptions.read(self._environment_variables())
-        secret = stack_secrets(self.project)
+    def run_inputs(self, environment: Environment, recovery: Recovery | None = None) -> RunInputs:
         return RunInputs(
             environment=environment,
-            state=self._state,
-            secret=secret,
-            options=options,
+            state=recovery.state if recovery else self.state,
+            secret=stack_secrets(self.project),
+            options=RunOptions.read(self._variables(recovery)),
+            fleet=self.project.fleet,
             shard=self.project.shard,
+            states=EnvironmentStates(self.project.root, self.project.stack),
         )
 
-    def _environment_variables(self) -> dict[str, str]:
-        return {**os.environ, **self.variables, SUPERVISED: "1", UNSEARCHED: self._unsearched}
+    def preview(self, *, refresh: bool) -> Report:
+        recovering = self._has_documents and self._needs_recovery
+        report = self._preview(refresh=refresh)
+        if recovering and report.succeeded:
+            _, prepared, recovery = self._prepare()
+            report.warnings += recovery.warnings
+            deletions = [each for each in prepared.forecast() if each.action is Action.DELETE]
+            report.outcomes += deletions  # a repeat is counted once
+        if self.state.cut_short:
+            report.warnings.append(
+                "an earlier run was cut short: `up` will first recover what it did from the clusters"
+            )
+        return report
+
+    def up(self, *, refresh: bool) -> Report:
+        arguments = ["up", *_GO_ON, *(["--refresh"] if refresh else [])]
+        if not self._has_documents:
+            self._ask_after_preview(refresh=refresh)
+            return self._run(arguments, Recovery(self.state))
+        run_inputs, prepared, recovery = self._prepare()
+        differing, markable = _count_differences(prepared, recovery.state), self._markable(run_inputs)
+        if refresh or not markable:
+            self._ask_after_preview(refresh=refresh, also=prepared.forecast() if differing else ())
+        elif differing:
+            self._ask(prepared.forecast())
+        else:
+            unchanged = Counter(str(node.owner) for node in prepared.nodes if node.key.is_leaf)
+            return Report(unchanged=unchanged, warnings=[*describe(prepared.warnings), *recovery.warnings])
+        size = max(len(prepared.nodes), len(recovery.state.nodes))
+        fast = markable and (refresh or differing * size >= _FAST_FROM)
+        return self._run(
+            arguments, recovery, self._marked_unfinished(run_inputs, prepared.nodes) if fast else None
+        )
+
+    def destroy(self, clusters: Sequence[str] | None) -> Report:
+        """Removes everything, or only these clusters."""
+        environment = load_what_can_be_read(self.project.root, self.project.environment_name)
+        recovery = self._recover_for_destroy(environment, clusters)
+        run_inputs, state = self.run_inputs(environment, recovery), recovery.state
+        owners = state.owners if clusters is None else _owners_named(clusters, environment, recovery)
+        if not (owners if clusters else state.resources):
+            return Report(warnings=list(recovery.warnings))
+        changes = self.check_destroy(run_inputs, state.deployed, None if clusters is None else owners)
+        self._ask([planned_outcome(each) for each in changes.entries()])
+        arguments = ["destroy", *_GO_ON]
+        if clusters:
+            targets = (f"--target={state.nodes[owner_key(each)].resource['urn']}" for each in owners)
+            arguments += ["--target-dependents", *targets]
+        fast = not clusters and self._markable(run_inputs) and len(state.nodes) ** 2 >= _FAST_FROM
+        return self._run(arguments, recovery, self._marked_unfinished(run_inputs, ()) if fast else None)
+
+    @staticmethod
+    def check_destroy(run_inputs: RunInputs, deployed: Deployed, owners: Set[Owner] | None) -> ChangeSet:
+        """Raises if a guard refuses to remove these owners, or all."""
+        environment, scope = run_inputs.environment, run_inputs.options.scope(run_inputs.names, deployed)
+        changes = compare_without(
+            deployed, environment, deployed.owners.keys() if owners is None else owners, scope
+        )
+        if refused := refusals(changes, Allowances(destroying=True)):
+            raise BadInput(*refused)
+        refuse_gone_that_answer(run_inputs.options.gone, run_inputs.state, environment)
+        return changes
+
+    def _prepare(self) -> tuple[RunInputs, PreparedRun, Recovery]:
+        problems = Problems()
+        run_inputs = self.run_inputs(self.project.load(problems))
+        prepared = run_inputs.prepare(problems)
+        recovery = self._recover(run_inputs, prepared.nodes, run_inputs.options.clusters or None)
+        if recovery.state is self.state and not recovery.unsearched:
+            return run_inputs, prepared, recovery
+        run_inputs = self.run_inputs(run_inputs.environment, recovery)
+        return run_inputs, run_inputs.prepare(), recovery
+
+    def _recover_for_destroy(self, environment: Environment, clusters: Sequence[str] | None) -> Recovery:
+        run_inputs, planned = self.run_inputs(environment), []
+        if self._needs_recovery and not environment.unread:
+            with suppress(FleetError):
+                planned = nodes_of(run_inputs.own_share(make_plan(environment)))
+        return self._recover(run_inputs, planned, clusters, must_look=self._state_unreliable)
+
+    def _recover(
+        self,
+        run_inputs: RunInputs,
+        planned: Sequence[Node],
+        only: Collection[str] | None,
+        *,
+        must_look: bool = False,
+    ) -> Recovery:
+        if not self._needs_recovery or run_inputs.environment.fleet.spec.delivery != "guarded":
+            return Recovery(self.state)
+
+        def may_delete(leaf: LeafId) -> bool:
+            return self.delete_recovered and (only is None or leaf.owner.cluster in only)
+
+        return recover(self.project, run_inputs, planned, may_delete=may_delete, must_look=must_look)
+
+    @property
+    def _state_unreliable(self) -> bool:
+        """An empty state may be a new one, or a lost one."""
+        return self.state.cut_short or not self.state.nodes
+
+    @cached_property
+    def _needs_recovery(self) -> bool:
+        """If the plugin dies, the engine records nothing of the writes under way, and the run just fails."""
+        return self._state_unreliable or self.delete_recovered or last_run_failed(self.project)
+
+    @property
+    def _has_documents(self) -> bool:
+        return (self.project.root / "stacks" / self.project.environment_name).is_dir()
 
     @cached_property
     def _plain_program(self) -> bool:
@@ -75,171 +191,71 @@ class Operation:
             )
         return False
 
-    def preview(self, *, refresh: bool) -> Report:
-        state = self._state
-        report = self._engine(["preview", *["--refresh"] * refresh])
-        if state.cut_short:
-            report.warnings.append(
-                "an earlier run was cut short: `up` will first recover what it did from the clusters"
-            )
-        return report
-
-    def up(self, *, refresh: bool) -> Report:
-        arguments = ["up", *_GO_ON, *["--refresh"] * refresh]
-        if not self._has_documents:
-            if self.confirm:
-                self.confirm(self.preview(refresh=refresh).outcomes)
-            return self._engine(arguments)
-        problems = Problems()
-        run_inputs = self.run_inputs(self.project.load(problems))
-        prepared = run_inputs.prepare(problems)
-        run_inputs, warnings = self._recovered(run_inputs, prepared.nodes)
-        if run_inputs.state is not self._state:
-            prepared = run_inputs.prepare()
-        changes, differing = _differences(prepared, run_inputs.state)
-        markable = self._markable(run_inputs)
-        if markable and not (differing or refresh or run_inputs.state.cut_short):
-            unchanged = Counter(str(node.owner) for node in prepared.nodes if node.key.is_leaf)
-            return Report(unchanged=unchanged, warnings=describe(prepared.warnings) + warnings)
-        if self.confirm:
-            self.confirm(changes if markable and not refresh else self.preview(refresh=refresh).outcomes)
-        size = max(len(prepared.nodes), len(run_inputs.state.nodes))
-        fast = markable and (refresh or differing * size >= _FAST_FROM)
-        return self._run(run_inputs, arguments, warnings, fast=fast)
-
-    def destroy(self, clusters: Sequence[str] | None) -> Report:
-        """Everything, or only these clusters."""
-        problems = Problems()
-        environment = self._whatever_loads(problems)
-        run_inputs, planned = self.run_inputs(environment), []
-        if self._needs_recovery:
-            with suppress(FleetError):
-                planned = nodes_of(run_inputs.own_share(make_plan(environment, problems=problems)))
-        run_inputs, warnings = self._recovered(run_inputs, planned, must_look=True)
-        state, arguments = run_inputs.state, ["destroy", *_GO_ON]
-        owners = state.owners if clusters is None else self._owners_named(clusters, environment, state)
-        for marker in state.markers("protect"):
-            if marker.node.owner in owners and marker.node.owner:
-                raise protected(marker.node.owner)
-        doomed = [each.leaf for each in state.leaves if each.leaf.owner in owners]
-        if not (owners if clusters else state.resources):
-            return Report(warnings=warnings)
-        if self.confirm:
-            self.confirm([_change(Action.DELETE, leaf) for leaf in doomed])
-        if clusters:
-            arguments += [
-                "--target-dependents",
-                *(f"--target={state.nodes[owner_key(each)].resource['urn']}" for each in owners),
-            ]
-        fast = not clusters and self._markable(run_inputs) and len(state.nodes) ** 2 >= _FAST_FROM
-        return self._run(run_inputs, arguments, warnings, fast=fast)
-
-    @staticmethod
-    def _owners_named(clusters: Sequence[str], environment: Environment, state: State) -> set[Owner]:
-        present = {owner.name for owner in state.owners if owner.cluster}
-        if unknown := [name for name in clusters if name not in present and name not in environment.clusters]:
-            raise FleetError(
-                f"there is no cluster {some(unknown)} in this stack. "
-                f"It has: {some(sorted(present), 20) or 'none'}"
-            )
-        previous = [
-            old
-            for name in clusters
-            if name in environment.clusters
-            for old in environment.clusters[name].spec.previous_names
-        ]
-        return {Owner("cluster", name) for name in present & {*clusters, *previous}}
-
-    @property
-    def _has_documents(self) -> bool:
-        return (self.project.root / "stacks" / self.project.environment_name).is_dir()
-
-    def _whatever_loads(self, problems: Problems) -> Environment:
-        try:
-            return self.project.load(problems)
-        except FleetError:
-            return Environment(
-                root=self.project.root, fleet=Fleet(metadata=Metadata(name=self.project.environment_name))
-            )
-
     def _markable(self, run_inputs: RunInputs) -> bool:
         guarded = run_inputs.environment.fleet.spec.delivery == "guarded"
         return guarded and self._plain_program and not run_inputs.state.has_other_resources
 
-    @property
-    def _state_unreliable(self) -> bool:
-        return self._state.cut_short or not self._state.nodes
+    def _marked_unfinished(self, run_inputs: RunInputs, planned: Sequence[Node]) -> State | None:
+        """The state from which a run without checkpoints starts; None if the run is to make them."""
+        return None if self.checkpoints else add_recovered_claims(self.project, run_inputs, planned, {})
 
-    @cached_property
-    def _needs_recovery(self) -> bool:
-        """If the plugin dies, the engine records nothing of the writes under way, and the run just fails."""
-        return self._state_unreliable or last_run_failed(self.project)
+    def _ask(self, planned: Sequence[Outcome]) -> None:
+        if self.confirm:
+            self.confirm(planned or [_STATE_ONLY])
 
-    def _recovered(
-        self, run_inputs: RunInputs, planned: Sequence[Node], *, must_look: bool = False
-    ) -> tuple[RunInputs, list[str]]:
-        """With a state that knows every live claim. An empty state may be a new one, or a lost one."""
-        if not self._needs_recovery or run_inputs.environment.fleet.spec.delivery != "guarded":
-            return run_inputs, []
-        expected = [LeafId.parse(node.key.name) for node in planned if node.key.is_leaf]
-        scan = scan_claims(run_inputs, self.project.fleet, expected)
-        unknown = recovery.unknown_to(run_inputs.state, scan.found)
-        used = {leaf.cluster for leaf in (*expected, *(each.leaf for each in run_inputs.state.leaves))}
-        used |= run_inputs.state.pending_clusters
-        missed = [why for cluster, why in scan.unreachable.items() if cluster in used]
-        warnings = [f"not searched for this fleet's marks: {why}" for why in scan.unseen[:1]]
-        doubted = recovery.in_doubt(run_inputs.state, scan)
-        if not (unknown or run_inputs.state.cut_short or (missed and must_look and self._state_unreliable)):
-            redone = replace(run_inputs, state=recovery.mark_for_redo(run_inputs.state, doubted))
-            return redone if doubted else run_inputs, warnings
-        self._unsearched = "; ".join(missed)
-        if unknown:
-            warnings.append(
-                f"recovered {len(unknown)} claims that the state did not know from the clusters' marks"
-            )
-        add_recovered_claims = recovery.add_recovered_claims(self.project, run_inputs, planned, unknown)
-        return replace(run_inputs, state=recovery.mark_for_redo(add_recovered_claims, doubted)), warnings
+    def _ask_after_preview(self, *, refresh: bool, also: Sequence[Outcome] = ()) -> None:
+        """Only the engine knows what a refresh finds, and what the user's own resources do."""
+        if not self.confirm:
+            return
+        report = self._preview(refresh=refresh)
+        if also or report.outcomes or report.markers_change or not report.succeeded:
+            self._ask(list(dict.fromkeys([*also, *report.outcomes])))
 
-    def _run(self, run_inputs: RunInputs, arguments: list[str], warnings: list[str], *, fast: bool) -> Report:
-        fast = fast and not self.checkpoints
-        state = recovery.add_recovered_claims(self.project, run_inputs, (), {}) if fast else run_inputs.state
-        if state is not self._state:
-            recovery.replace_state(self.project, self._state, state)
-        report = self._engine(arguments, _NO_CHECKPOINTS if fast else {})
-        report.warnings[:0] = warnings
+    def _preview(self, *, refresh: bool) -> Report:
+        arguments = ["preview", *(["--refresh"] if refresh else [])]
+        return run_engine(self.project, arguments, self._variables(None), self.progress)
+
+    def _run(self, arguments: list[str], recovery: Recovery, unfinished: State | None = None) -> Report:
+        if (state := unfinished or recovery.state) is not self.state:
+            replace_state(self.project, self.state, state)
+        variables = self._variables(recovery) | (_NO_CHECKPOINTS if unfinished else {})
+        report = run_engine(self.project, arguments, variables, self.progress)
+        report.warnings[:0] = recovery.warnings
         return report
 
-    def _engine(self, arguments: list[str], extra: Mapping[str, str] | None = None) -> Report:
-        return run_engine(
-            self.project, arguments, self._environment_variables() | dict(extra or {}), self.progress
-        )
+    def _variables(self, recovery: Recovery | None) -> dict[str, str]:
+        ours = {SUPERVISED: "1", UNSEARCHED: recovery.unsearched if recovery else ""}
+        if recovery and recovery.state.deployed.leaves.keys() != self.state.deployed.leaves.keys():
+            ours[SHARDS_CHECKED] = ""  # that check did not know the recovered claims
+        return {**os.environ, **self.variables, **ours}
 
 
-def _change(action: Action, leaf: LeafId) -> Outcome:
-    return Outcome(action, str(leaf.owner), str(leaf.ref), leaf.cluster)
+def _owners_named(clusters: Sequence[str], environment: Environment, recovery: Recovery) -> set[Owner]:
+    present = {owner.name for owner in recovery.state.owners if owner.cluster}
+    if unknown := [name for name in clusters if name not in present and name not in environment.clusters]:
+        known = some(sorted(present), 20) or "none"
+        message = f"there is no cluster {some(unknown)} in this stack. It has: {known}"
+        raise FleetError("\n".join([message, *recovery.warnings]))
+    today = ClusterNames.of(environment).today
+    return {Owner("cluster", name) for name in present if name in clusters or today(name) in clusters}
 
 
-def _differences(prepared: PreparedRun, state: State) -> tuple[list[Outcome], int]:
-    """The changes to leaves, and how many resources of any kind the engine would have to record."""
-    changes, differing, unseen = [], 0, dict(state.nodes)
-    frozen = set(prepared.intent.frozen)
+def _count_differences(prepared: PreparedRun, state: State) -> int:
+    """How many resources the engine would have to record."""
+    count, unseen = 0, dict(state.nodes)
     for node in prepared.nodes:
         old = unseen.pop(node.key._replace(name=node.alias or node.key.name), None)
-        settled = (
-            old and (old.settled or str(node.owner) in frozen) and not node.alias and not node.awaits_cluster
-        )
-        if (
-            old
-            and settled
-            and (old.node.inputs, old.node.parent, set(old.node.after))
-            == (node.inputs, node.parent, set(node.after))
-        ):
-            continue
-        differing += 1
-        content = ("manifest", "release", "values")
-        if node.key.is_leaf and not (
-            old and settled and all(old.node.inputs.get(k) == node.inputs.get(k) for k in content)
-        ):
-            changes.append(_change(Action.UPDATE if old else Action.CREATE, LeafId.parse(node.key.name)))
-    changes += [_change(Action.DELETE, each.leaf) for key, each in unseen.items() if key.is_leaf]
-    return changes, differing + len(unseen)
+        frozen = node.owner in prepared.changes.scope.frozen
+        if not (old and (old.settled or frozen) and _is_recorded(node, old)):
+            count += 1
+    return count + len(unseen)
+
+
+def _is_recorded(node: Node, old: Stored) -> bool:
+    if node.alias or node.awaits_cluster:
+        return False
+    # An earlier run's note of its additions is no reason to start the engine.
+    inputs = [each.inputs | {stored.ADDING: None} for each in (node, old.node)]
+    return (
+        inputs[0] == inputs[1] and node.parent == old.node.parent and set(node.after) == set(old.node.after)
+    )

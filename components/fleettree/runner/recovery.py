@@ -1,31 +1,51 @@
-"""Writes into the state what only the live marks know, so that the engine can finish the job."""
+"""Decides which of the claims on the clusters are this state's, after a run that died or a lost state."""
 
-import json
-import uuid
-from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import replace
-from itertools import groupby
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
-from fleettree.errors import Refused
-from fleettree.formats.json_text import Json, to_json
-from fleettree.kube.sources import KubeconfigSource
+from fleettree.errors import FleetError
 from fleettree.live.search import Marked
-from fleettree.objects.kinds import FLUX_RELEASE, Ref, labels_of
-from fleettree.objects.stages import stage_of
-from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner, escape
-from fleettree.runner.claim_scan import ClaimScan
+from fleettree.objects.kinds import labels_of
+from fleettree.ownership.leaves import LeafId
+from fleettree.runner.claim_scan import ClaimScan, scan_claims
+from fleettree.runner.events import describe_leaf
 from fleettree.runner.project import Project
-from fleettree.stack import stored
-from fleettree.stack.nodes import Key, Node, fleet_key, leaf_key, marker_key, owner_key
-from fleettree.stack.pulumi_cli import pulumi
-from fleettree.stack.state import State, Stored, key_of
-from fleettree.stack.stored import ResourceSettings
-from fleettree.tree.graph import FLEET_OWNER, profile_key
-from fleettree.tree.inputs import keep_needed_sources, marker_inputs
+from fleettree.runner.state_editing import add_recovered_claims, mark_for_redo
+from fleettree.stack.nodes import Key, Node, fingerprint, fingerprints, leaf_key
+from fleettree.stack.state import State, Stored
 from fleettree.tree.preparing import RunInputs
 
-_RECOVERED = "(recovered)"
-_FLUX_PLACEMENT = ("kubeConfig", "releaseName", "targetNamespace", "storageNamespace")
+
+@dataclass(frozen=True)
+class Recovery:
+    state: State
+    warnings: Sequence[str] = ()
+    unsearched: str = ""  # why a cluster that matters could not be searched
+
+
+def recover(
+    project: Project,
+    run_inputs: RunInputs,
+    planned: Sequence[Node],
+    *,
+    may_delete: Callable[[LeafId], bool],
+    must_look: bool = False,
+) -> Recovery:
+    """`may_delete` picks, of the claims that nothing explains, those that are to be taken all the same."""
+    state = run_inputs.state
+    expected = [LeafId.parse(node.key.name) for node in planned if node.key.is_leaf]
+    scan = scan_claims(run_inputs, project.fleet, expected)
+    unknown = _held_by_no_stack(run_inputs, unknown_to(state, scan.found))
+    left = [leaf for leaf in _unexplained(run_inputs, list(unknown), expected) if not may_delete(leaf)]
+    for leaf in left:
+        del unknown[leaf]
+    unsearched = _why_unsearched(scan, state, expected)
+    if unknown or state.cut_short or (unsearched and must_look):
+        state = add_recovered_claims(project, run_inputs, planned, unknown)
+    if doubted := _in_doubt(run_inputs.state, scan):
+        state = mark_for_redo(state, doubted)
+    return Recovery(state, _warnings(scan, len(unknown), left), unsearched)
 
 
 def unknown_to(state: State, found: Mapping[LeafId, Marked]) -> dict[LeafId, Marked]:
@@ -37,59 +57,7 @@ def unknown_to(state: State, found: Mapping[LeafId, Marked]) -> dict[LeafId, Mar
     }
 
 
-def add_recovered_claims(
-    project: Project, run_inputs: RunInputs, planned: Sequence[Node], unknown: Mapping[LeafId, Marked]
-) -> State:
-    """The state with these claims in it, no pending operation of ours, and a marker that says "unfinished".
-
-    Only a run that ends in order deletes that marker. `planned` gives the claims that are still wanted
-    their place in the tree, and so their order of removal.
-    """
-    state = run_inputs.state
-    fleet = next((key for key in state.nodes if key.type == stored.FLEET), None) or fleet_key(
-        escape(run_inputs.environment.fleet.name)
-    )
-    found = {leaf_key(leaf): marked for leaf, marked in unknown.items()}
-    owners = {leaf.owner for leaf in unknown}
-    nodes = [Node(key=fleet, parent=None, owner=None)]
-    nodes += [
-        replace(node, parent=fleet if node.parent and node.parent.type == stored.FLEET else node.parent)
-        for node in planned
-        if node.owner in owners and (node.key in found or not node.key.is_leaf)
-    ]
-    placed = {node.key for node in nodes}
-    nodes += _unwanted(
-        run_inputs, fleet, sorted((leaf for leaf in unknown if leaf_key(leaf) not in placed), key=_rank)
-    )
-    unfinished = marker_inputs(FLEET_OWNER, ResourceSettings(role="unfinished"))
-    nodes.append(Node(key=marker_key(fleet, "unfinished"), parent=fleet, owner=None, inputs=unfinished))
-    nodes += _signposts(run_inputs, fleet)
-    writer = _Writer(project, state)
-    for node in nodes:
-        marked = found.get(node.key)
-        writer.add(
-            replace(node, inputs=_inputs(run_inputs, node, marked)), _outputs(marked) if marked else {}
-        )
-    pending = state.deployment.get("pending_operations") or ()
-    others = [each for each in pending if not each["resource"]["type"].startswith(f"{stored.PACKAGE}:")]
-    deployment = state.deployment | {"resources": writer.resources, "pending_operations": others}
-    return State({"version": 3} | state.exported | {"deployment": deployment})
-
-
-def _signposts(run_inputs: RunInputs, fleet: Key) -> Iterator[Node]:
-    """Where a run may write that no leaf names yet. By the next run, that cluster's document may be gone."""
-    connections, known = run_inputs.connections, {each.leaf.cluster for each in run_inputs.state.leaves}
-    for name, source in connections.sources.items():
-        exists_or_may = (
-            name in connections.cluster_uids or source.secret or name in run_inputs.state.pending_clusters
-        )
-        if name != MANAGEMENT and name not in known and exists_or_may:
-            settings = ResourceSettings(role="unfinished", cluster=source.stored())
-            inputs = marker_inputs(Owner("cluster", name), settings)
-            yield Node(key=marker_key(fleet, f"unfinished/{name}"), parent=fleet, owner=None, inputs=inputs)
-
-
-def in_doubt(state: State, scan: ClaimScan) -> set[Key]:
+def _in_doubt(state: State, scan: ClaimScan) -> set[Key]:
     """The leaves whose objects may have been changed or deleted without the state's knowing."""
 
     def confirmed(each: Stored) -> bool:
@@ -100,129 +68,53 @@ def in_doubt(state: State, scan: ClaimScan) -> set[Key]:
     return {each.node.key for each in state.leaves if state.cut_short or not confirmed(each)}
 
 
-def mark_for_redo(state: State, keys: Set[Key]) -> State:
-    """The engine updates a resource that has errors, even if its inputs are the same."""
-    redo = {"initErrors": ["an earlier run may have changed it without a record"]}
-    resources = [redo | each if key_of(each["urn"]) in keys else each for each in state.resources]
-    return State(state.exported | {"deployment": state.deployment | {"resources": resources}})
+def _held_by_no_stack(run_inputs: RunInputs, unknown: dict[LeafId, Marked]) -> dict[LeafId, Marked]:
+    sharded = run_inputs.shard or run_inputs.environment.fleet.spec.shards > 1
+    moving = any(each.claim.shard != run_inputs.shard for each in unknown.values())
+    if unknown and run_inputs.states and (sharded or moving):
+        for state in run_inputs.states.others():
+            unknown = unknown_to(state, unknown)
+    return unknown
 
 
-def replace_state(project: Project, old: State, new: State) -> None:
-    if State.export(project.root, project.stack).exported != old.exported:
-        raise Refused("another run has changed the stack meanwhile. Run again.")
-    pulumi(project.root, project.stack, "stack", "import", stdin=json.dumps(new.exported))
+def _unexplained(run_inputs: RunInputs, leaves: list[LeafId], expected: Sequence[LeafId]) -> list[LeafId]:
+    """Those that the documents do not want, and that no run of this state set out to create.
+
+    A second checkout with a state of its own has the same fleet label, so the label alone proves nothing.
+    """
+
+    def without(explained: set[str]) -> list[LeafId]:
+        today = run_inputs.names.leaf_today
+        return [
+            each for each in leaves if explained.isdisjoint({fingerprint(each), fingerprint(today(each))})
+        ]
+
+    leaves = without(run_inputs.state.announced | fingerprints(expected))
+    if leaves:
+        # The documents of paused and unselected clusters explain their claims too.
+        everyone = run_inputs.environment.clusters.keys()
+        with suppress(FleetError):
+            plan = run_inputs.plan(run_inputs.environment.with_paused(everyone, False), everyone)
+            leaves = without(fingerprints(leaf.id for _, leaf in plan.leaves()))
+    return sorted(leaves)
 
 
-def _rank(leaf: LeafId) -> tuple[bool, Owner, bool, int]:
-    return bool(leaf.owner.cluster), leaf.owner, leaf.target != "definition", stage_of(leaf.ref)
+def _why_unsearched(scan: ClaimScan, state: State, expected: Sequence[LeafId]) -> str:
+    used = {
+        leaf.cluster for leaf in (*expected, *(each.leaf for each in state.leaves))
+    } | state.pending_clusters
+    return "; ".join(why for cluster, why in scan.unreachable.items() if cluster in used)
 
 
-def _unwanted(run_inputs: RunInputs, fleet: Key, leaves: Sequence[LeafId]) -> Iterator[Node]:
-    """Claims that no document explains, ordered by kind alone, and removed before any provider."""
-    provider_ends = [
-        key
-        for key, each in run_inputs.state.nodes.items()
-        if key.type == stored.MARKER and each.node.owner and not each.node.owner.cluster
-    ]
-    for owner, owned in groupby(leaves, lambda leaf: leaf.owner):
-        component = owner_key(owner)
-        yield Node(key=component, parent=fleet, owner=owner)
-        after: tuple[Key, ...] = ()
-        for rank, members in groupby(owned, _rank):
-            parent = profile_key(owner.name, _RECOVERED) if owner.cluster and rank[2] else component
-            gate = marker_key(parent, f"recovered-{uuid.uuid4().hex[:8]}")
-            after += tuple(provider_ends) if not rank[2] else ()
-            stage = [Node(key=leaf_key(leaf), parent=parent, owner=owner, after=(gate,)) for leaf in members]
-            yield Node(key=parent, parent=component, owner=owner)
-            yield Node(key=gate, parent=parent, owner=owner, inputs=marker_inputs(owner), after=after)
-            yield from stage
-            after = tuple(node.key for node in stage)
-        provider_ends += after if not owner.cluster else ()
-
-
-def _inputs(run_inputs: RunInputs, node: Node, marked: Marked | None) -> Json:
-    """Only enough to remove it. Whatever is still wanted then differs, and is updated."""
-    if marked is None:
-        return {"terms": node.inputs["terms"]} if node.inputs else {}
-    leaf = marked.claim.leaf
-    cluster, management = (
-        run_inputs.connections.sources.get(cluster_name) for cluster_name in (leaf.owner.name, MANAGEMENT)
-    )
-    base = ResourceSettings(
-        cluster=_stored(cluster),
-        management=_stored(management),
-        delete_timeout=run_inputs.environment.fleet.spec.delete_timeout,
-    )
-    settings = (
-        ResourceSettings.parse(node.inputs["terms"])
-        if node.inputs
-        else keep_needed_sources(base, {leaf.target})
-    )
-    inputs = {
-        "terms": replace(settings, keep_when=sorted({*settings.keep_when, *marked.claim.keep_when})).text()
-    }
-    if leaf.is_release:
-        return inputs | {"release": to_json({"name": leaf.ref.name, "namespace": leaf.ref.namespace})}
-    ref = Ref.of(marked.live)
-    manifest = {
-        "apiVersion": marked.live["apiVersion"],
-        "kind": ref.kind,
-        "metadata": {"name": ref.name, "namespace": ref.namespace},
-    }
-    if ref.group_kind == FLUX_RELEASE and (live := run_inputs.connections.connect(leaf.cluster).get(ref)):
-        manifest["spec"] = {key: value for key, value in live["spec"].items() if key in _FLUX_PLACEMENT}
-    return inputs | {"manifest": to_json(manifest)}
-
-
-def _stored(source: KubeconfigSource | None) -> Json | None:
-    return source.stored() if source else None
-
-
-def _outputs(marked: Marked) -> Json:
-    claim = marked.claim
-    outputs = {"cluster": claim.cluster_uid, "claim": claim.key, "adopted": claim.adopted}
-    outputs["uid"] = "" if claim.leaf.is_release else marked.live["metadata"]["uid"]
-    return {key: value for key, value in outputs.items() if value}
-
-
-class _Writer:
-    """Appends nodes to a state's resources, in the engine's own format."""
-
-    def __init__(self, project: Project, state: State) -> None:
-        self._project = project
-        self.resources = list(state.resources)
-        self._urns = {key: each.resource["urn"] for key, each in state.nodes.items()}
-        fleet = next((urn for key, urn in self._urns.items() if key.type == stored.FLEET), "::")
-        self._above = fleet.split("::")[-2].removesuffix(stored.FLEET)
-        self._stack = self._only(
-            "pulumi:pulumi:Stack", f"{project.name}-{project.stack_name}", {"custom": False}
-        )["urn"]
-        provider = self._only(
-            f"pulumi:providers:{stored.PACKAGE}", "default", {"custom": True, "id": str(uuid.uuid4())}
+def _warnings(scan: ClaimScan, recovered: int, left: Sequence[LeafId]) -> list[str]:
+    warnings = [f"not searched for this fleet's marks: {why}" for why in scan.unseen[:1]]
+    if recovered:
+        warnings.append(f"recovered {recovered} claims that the state did not know from the clusters' marks")
+    if left:
+        listed = "".join(f"\n  {leaf.owner}: {describe_leaf(leaf)}" for leaf in left)
+        warnings.append(
+            "these carry this fleet's label, but neither the documents nor this state know them, so they are "
+            "left as they are. Another checkout, with a state of its own, may own them. If they are "
+            f"leftovers, run again with --delete-recovered.{listed}"
         )
-        self._provider = f"{provider['urn']}::{provider['id']}"
-
-    def _only(self, type_: str, name: str, fields: Json) -> Json:
-        if not any(each["type"] == type_ for each in self.resources):
-            urn = Key(type_, name).urn(self._project.name, self._project.stack_name)
-            self.resources.append({"urn": urn, "type": type_} | fields)
-        return next(each for each in self.resources if each["type"] == type_)
-
-    def add(self, node: Node, outputs: Json) -> None:
-        if node.key in self._urns:
-            return
-        self._urns[node.key] = urn = node.key.urn(self._project.name, self._project.stack_name, self._above)
-        resource = {
-            "urn": urn,
-            "type": node.key.type,
-            "custom": node.key.is_custom,
-            "parent": self._urns[node.parent] if node.parent else self._stack,
-            "dependencies": [self._urns[key] for key in node.after if key in self._urns],
-        }
-        custom = {
-            "id": stored.RESOURCE_ID,
-            "provider": self._provider,
-            "inputs": node.inputs,
-            "outputs": outputs,
-        }
-        self.resources.append(resource | (custom if node.key.is_custom else {}))
+    return warnings

@@ -8,14 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
-from fleettree.documents.environment import Environment, shard_stack, split_stack
-from fleettree.errors import FleetError, Problems
+from fleettree.changes.cluster_names import ClusterNames
+from fleettree.changes.deployed import Deployed
+from fleettree.documents.environment import Environment, shard_stack
+from fleettree.errors import BadInput, FleetError, Problems
+from fleettree.loading.environments import load_what_can_be_read
 from fleettree.runner.events import FLEET_WIDE, Report
 from fleettree.runner.operations import Operation
 from fleettree.runner.project import Project
-from fleettree.runner.stacks import open_state, stack_names
-from fleettree.stack.options import HOLD_PROVIDERS
+from fleettree.runner.stacks import enter, open_state
+from fleettree.stack.options import HOLD_PROVIDERS, SHARDS_CHECKED
 from fleettree.stack.pulumi_cli import pulumi
+from fleettree.stack.shards import EnvironmentStates
+from fleettree.stack.state import State
 
 
 def shards_of(project: Project) -> list[Project]:
@@ -27,9 +32,10 @@ def shards_of(project: Project) -> list[Project]:
     # Asking the backend takes a quarter of a second, which a fleet that never had shards should not pay.
     if wanted == 1 and not any(config.glob(f"Pulumi.{shard_stack(project.environment_name, '*')}.yaml")):
         return []
-    existing = {split_stack(name.rpartition("/")[2]) for name in stack_names(project)}
-    numbers = {shard for environment, shard in existing if shard and environment == project.environment_name}
-    numbers |= {str(number) for number in range(wanted)} if wanted > 1 else set()
+    enter(project)
+    numbers = EnvironmentStates(project.root, project.stack).stacks.keys() - {""}
+    if wanted > 1:
+        numbers |= {str(number) for number in range(wanted)}
     return [
         replace(project, asked_stack=shard_stack(project.stack, each)) for each in sorted(numbers, key=int)
     ]
@@ -42,23 +48,32 @@ def _count(project: Project) -> int:
 
 
 def preview(base: Operation, *, refresh: bool) -> Report:
+    shards = _with_secrets(base.project)
+    if shards:
+        base = _checked(base, _states_of(shards))
     report = base.preview(refresh=refresh)
-    report.absorb(_each(base, _prepared(base.project), lambda each: each.preview(refresh=refresh)))
+    report.absorb(_each(base, shards, lambda each: each.preview(refresh=refresh)))
     return report
 
 
 def up(base: Operation, *, refresh: bool) -> Report:
     """Providers come before their clusters and go after them, though they are in different stacks."""
-    shards = _prepared(base.project)
+    shards = _with_secrets(base.project)
     if not shards:
         return base.up(refresh=refresh)
-    base.project.plan()  # each shard plans only its own clusters, and would miss a conflict with another's
+    states, environment = _states_of(shards), base.project.load()
+    base = _checked(base, states)
     report = replace(base, variables={**base.variables, HOLD_PROVIDERS: "1"}).up(refresh=refresh)
     if report.succeeded:
         report.absorb(_each(base, shards, lambda each: each.up(refresh=refresh)))
-    if report.succeeded:
-        last = replace(base).up(refresh=False)
-        report.absorb(replace(last, unchanged=Counter()))
+    # A stack lets go of a cluster only once the cluster's new stack has it.
+    giving = [
+        shard for shard, state in zip(shards, states, strict=True) if _gives_away(shard, state, environment)
+    ]
+    for stacks in (giving, [base.project]):
+        if report.succeeded:
+            again = _each(base, stacks, lambda each: each.up(refresh=False))
+            report.absorb(replace(again, unchanged=Counter()))
     return report
 
 
@@ -66,23 +81,43 @@ def destroy(base: Operation, clusters: Sequence[str] | None) -> Report:
     shards = shards_of(base.project)
     if not shards:
         return base.destroy(clusters)
+    environment = load_what_can_be_read(base.project.root, base.project.environment_name)
+    projects, states = [*shards, base.project], [*_states_of(shards), base.state]
+    deployed, today = Deployed.together(each.deployed for each in states), ClusterNames.of(environment).today
     if clusters is None:
+        base.check_destroy(base.run_inputs(environment), deployed, None)
         report = _each(base, shards, lambda each: each.destroy(None))
         if report.succeeded:
-            report.absorb(base.destroy(None))
+            report.absorb(replace(base).destroy(None))
         return report
-    report, remaining = Report(), set(clusters)
-    for project in (*shards, base.project):
-        if held := sorted(
-            {owner.name for owner in open_state(project).owners if owner.cluster} & set(clusters)
-        ):
+    owners = {
+        each for each in deployed.owners if each.cluster and {each.name, today(each.name)} & {*clusters}
+    }
+    base.check_destroy(base.run_inputs(environment), deployed, owners)
+    report = Report()
+    for project, state in zip(projects, states, strict=True):
+        if held := sorted(each.name for each in state.owners & owners):
             report.absorb(replace(base, project=project).destroy(held))
-            remaining -= set(held)
-    for name in sorted(remaining):
-        report.absorb(
-            replace(base, project=home_of(base.project, base.project.load(Problems()), name)).destroy([name])
-        )
+    for name in sorted({*clusters} - {name for each in owners for name in (each.name, today(each.name))}):
+        report.absorb(replace(base, project=home_of(base.project, environment, name)).destroy([name]))
     return report
+
+
+def _states_of(shards: Sequence[Project]) -> list[State]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(open_state, shards))
+
+
+def _checked(base: Operation, shards: Sequence[State]) -> Operation:
+    """Limits hold for the whole environment, and so do conflicts between clusters."""
+    if refused := base.run_inputs(base.project.load()).check_environment(shards, they_run=True):
+        raise BadInput(*refused)
+    return replace(base, variables={**base.variables, SHARDS_CHECKED: "1"})
+
+
+def _gives_away(shard: Project, state: State, environment: Environment) -> bool:
+    held = {ClusterNames.of(environment).today(each.name) for each in state.owners if each.cluster}
+    return any(environment.shard_of(name) != shard.shard for name in held & environment.clusters.keys())
 
 
 def home_of(project: Project, environment: Environment, cluster: str) -> Project:
@@ -90,7 +125,7 @@ def home_of(project: Project, environment: Environment, cluster: str) -> Project
     return replace(project, asked_stack=shard_stack(project.stack, shard))
 
 
-def _prepared(project: Project) -> list[Project]:
+def _with_secrets(project: Project) -> list[Project]:
     """The shards, each with the environment's secrets."""
     shards = shards_of(project)
     if shards:

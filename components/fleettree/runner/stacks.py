@@ -64,11 +64,6 @@ def stack_secrets(project: Project) -> Callable[[str], str | None]:
     return lambda key: config().get(key if ":" in key else f"{project.name}:{key}")
 
 
-def stack_names(project: Project) -> list[str]:
-    enter(project)
-    return [each["name"] for each in json.loads(pulumi(project.root, None, "stack", "ls", "--json"))]
-
-
 def select_stack(project: Project) -> None:
     enter(project)
     pulumi(project.root, project.stack, "stack", "select", "--create")

@@ -4,9 +4,13 @@ import json
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
+from fleettree.changes.cluster_names import ClusterNames
 from fleettree.documents.environment import Environment
 from fleettree.formats.json_text import Json
 from fleettree.kube.sources import kubeconfig_sources
+from fleettree.objects.redaction import hide_secrets
+from fleettree.ownership.leaves import LeafId
+from fleettree.planning.parts import keep_when_by_part
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,35 +18,36 @@ class Intent:
     sources: dict[str, Json] = field(default_factory=dict)
     clusters: dict[str, str] = field(default_factory=dict)  # each with its shard
     renames: dict[str, str] = field(default_factory=dict)
-    protected: list[str] = field(default_factory=list)
     frozen: list[str] = field(default_factory=list)  # owners to be left exactly as they are
     keep_when: dict[str, list[str]] = field(default_factory=dict)  # by profile
-    sharded: bool = False
     delete_timeout: str = ""
     # Only a program knows these.
     wanted: list[str] = field(default_factory=list)  # leaves
-    moved: list[str] = field(default_factory=list)  # leaves that another shard has now
+    moved: list[str] = field(default_factory=list)  # leaves that another shard is seen to hold
     arriving: list[str] = field(default_factory=list)  # leaves that take an object over from another leaf
     parts: list[str] = field(default_factory=list)  # each an owner, a space, and a part's title
+    secrets: list[str] = field(default_factory=list, repr=False)  # to be kept out of messages
     cluster_uids: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, environment: Environment) -> Self:
-        from fleettree.planning.planner import keep_when_of  # the plugin seldom needs the planner
-
         clusters = environment.clusters.values()
         return cls(
             sources={cluster: source.stored() for cluster, source in kubeconfig_sources(environment).items()},
             clusters={name: environment.shard_of(name) for name in environment.clusters},
-            renames={old: each.name for each in clusters for old in each.spec.previous_names},
-            protected=[each.name for each in clusters if each.spec.protect],
+            renames=dict(ClusterNames.of(environment).renames),
             frozen=[each.name for each in clusters if each.spec.paused],
-            keep_when={
-                f"Profile {name}": sorted(keep_when_of(each)) for name, each in environment.profiles.items()
-            },
-            sharded=environment.fleet.spec.shards > 1,
+            keep_when={part: sorted(each) for part, each in keep_when_by_part(environment).items()},
             delete_timeout=environment.fleet.spec.delete_timeout,
         )
+
+    def hide_secrets(self, message: str) -> str:
+        """Any message can quote any secret of the run: a status can show what another profile has set."""
+        if not self.secrets:
+            return message
+        refs = [LeafId.parse(each).ref for each in self.wanted]
+        public = {*self.clusters, *(name for ref in refs for name in (ref.kind, ref.namespace, ref.name))}
+        return hide_secrets(message, self.secrets, public)
 
     def text(self) -> str:
         return json.dumps(asdict(self))

@@ -1,10 +1,13 @@
 """Pulumi resources as plain data, and their names. The names are in URNs, so they are a stored format."""
 
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from fleettree.formats.json_text import Json
-from fleettree.ownership.leaves import LeafId, Owner, OwnerKind
+from fleettree.objects.kinds import Ref
+from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner, OwnerKind
 from fleettree.stack import stored
 
 _COMPONENT_OF: dict[OwnerKind, str] = {
@@ -51,6 +54,7 @@ class Node:
     alias: str | None = None  # its name in state, before its cluster was renamed
     # Waited for by the program, since an edge would make retiring one cluster take the others with it.
     earlier_wave: tuple[Key, ...] = ()
+    gated_profile: str = ""  # it passes only while this profile is healthy on the earlier waves
     awaits_cluster: bool = False
 
 
@@ -75,3 +79,28 @@ def leaf_key(leaf: LeafId) -> Key:
 
 def marker_key(component: Key, name: str) -> Key:
     return component.child(stored.MARKER, f"{component.name}/{name}")
+
+
+def starts_owner(key: Key) -> bool:
+    """Whether it is the marker on which all of one owner's leaves depend."""
+    parent_types = key.types.split("$")[1:-1]
+    is_start = key.name.rpartition("/")[2].partition("~")[0] == "start"
+    return key.type == stored.MARKER and is_start and len(parent_types) == 1
+
+
+def fingerprint(leaf: LeafId) -> str:
+    return hashlib.sha256(str(leaf).encode()).hexdigest()[:12]
+
+
+def recordless_leaf(cluster: str, release: Ref) -> LeafId:
+    """The leaf under which recovery files the CRDs of a release that has no record to say whose it is."""
+    if cluster == MANAGEMENT:
+        return LeafId(Owner("family", "recovered"), "management", release)
+    return LeafId(Owner("cluster", cluster), "cluster", release)
+
+
+def fingerprints(leaves: Iterable[LeafId]) -> set[str]:
+    """Of each name under which recovery may find one of the leaves."""
+    listed = list(leaves)
+    recordless = [recordless_leaf(leaf.cluster, leaf.ref) for leaf in listed if leaf.is_release]
+    return set(map(fingerprint, (*listed, *recordless)))

@@ -1,10 +1,16 @@
 """The environment variables that change one run."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
+from fleettree.changes.change_set import RunScope
+from fleettree.changes.cluster_names import ClusterNames
+from fleettree.changes.deployed import Deployed
+from fleettree.changes.refusals import ALLOW_DELETIONS, Allowances
 from fleettree.errors import FleetError
 from fleettree.ownership.leaves import Owner
 
@@ -12,7 +18,6 @@ GONE = "FLEETTREE_GONE"
 DETACH = "FLEETTREE_DETACH"
 RELEASE_FINALIZERS = "FLEETTREE_RELEASE_FINALIZERS"
 SKIP_HOOKS = "FLEETTREE_SKIP_HOOKS"
-ALLOW_DELETIONS = "FLEETTREE_ALLOW_DELETIONS"
 CLUSTERS = "FLEETTREE_CLUSTERS"
 HOLD_PROVIDERS = "FLEETTREE_HOLD_PROVIDERS"
 # Only the `fleettree` command sets these.
@@ -20,6 +25,8 @@ SUPERVISED = "FLEETTREE_SUPERVISED"
 UNSEARCHED = "FLEETTREE_UNSEARCHED"
 REVIEWED = "FLEETTREE_REVIEWED"
 OUTCOMES = "FLEETTREE_OUTCOMES"
+SELECTED = "FLEETTREE_SELECTED"
+SHARDS_CHECKED = "FLEETTREE_SHARDS_CHECKED"
 
 EVERYTHING = "*"
 
@@ -31,11 +38,13 @@ class RunOptions:
     release_finalizers: frozenset[str] = frozenset()
     skip_hooks: frozenset[str] = frozenset()
     clusters: frozenset[str] = frozenset()  # empty for all
+    named: frozenset[str] = frozenset()  # those of `clusters` that no selector picked for the person
     allow_deletions: int | None = None
     supervised: bool = False
     unsearched: str = ""  # why recovery could not look everywhere
     reviewed: str = ""  # the file of a reviewed plan
     hold_providers: bool = False
+    shards_checked: bool = False  # the command has put all the shards' changes together to the guards
     outcomes: str = ""  # the file in which the command wants them
 
     @classmethod
@@ -51,7 +60,9 @@ class RunOptions:
             detach=names(DETACH),
             release_finalizers=names(RELEASE_FINALIZERS),
             skip_hooks=names(SKIP_HOOKS),
-            clusters=names(CLUSTERS),
+            clusters=names(CLUSTERS) | names(SELECTED),
+            named=names(CLUSTERS),
+            shards_checked=bool(variables.get(SHARDS_CHECKED)),
             allow_deletions=int(allowed) if allowed else None,
             supervised=bool(variables.get(SUPERVISED)),
             unsearched=variables.get(UNSEARCHED, ""),
@@ -69,6 +80,17 @@ class RunOptions:
             SKIP_HOOKS: self.skip_hooks,
         }
         return [name for name, value in values.items() if value]
+
+    @property
+    def allowances(self) -> Allowances:
+        if not self.reviewed:
+            return Allowances(deletions=self.allow_deletions)
+        listed = json.loads(Path(self.reviewed).read_bytes())["deletions"]
+        leaves = {each["leaf"] for each in listed if "inRelease" not in each}
+        return Allowances(deletions=self.allow_deletions, reviewed=leaves)
+
+    def scope(self, names: ClusterNames, deployed: Deployed) -> RunScope:
+        return RunScope(names=names, gone=self.gone, detached=set(filter(self.detaches, deployed.owners)))
 
     def detaches(self, owner: Owner) -> bool:
         return not self.detach.isdisjoint({EVERYTHING, str(owner)})

@@ -1,12 +1,13 @@
 """What happened to each object, as the plugin and the program tell it to the `fleettree` command."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO
 
 from fleettree.changes.actions import Action
+from fleettree.changes.change_set import Entry
 from fleettree.ownership.leaves import describe_cluster
 
 
@@ -17,6 +18,7 @@ class Outcome:
     subject: str  # such as "ConfigMap default/settings"; empty for the owner as a whole
     cluster: str = ""  # where the subject lives
     reason: str = ""
+    leaves: str = ""  # for a preview: the leaves whose steps this stands for, between spaces
 
     @property
     def what(self) -> str:
@@ -40,3 +42,18 @@ def read_outcomes(stream: IO[bytes]) -> Iterator[Outcome]:
         fields = json.loads(line)
         yield Outcome(**fields | {"action": Action(fields["action"])})
     stream.seek(-len(line), 1)
+
+
+def planned_outcome(entry: Entry) -> Outcome:
+    leaf = entry.leaf
+    leaves = f"{leaf} {entry.former}" if entry.former else str(leaf)
+    return Outcome(entry.action, str(leaf.owner), str(leaf.ref), leaf.cluster, entry.remark, leaves)
+
+
+def removal_lines(forecast: Iterable[Outcome]) -> Iterator[str]:
+    """For plain Pulumi's output: what a run will delete, and what it lets go without deleting."""
+    verbs = {Action.DELETE: "delete", Action.DETACH: "detach", Action.FORGET: "forget", Action.KEEP: "keep"}
+    listed = list(forecast)
+    for action, verb in verbs.items():
+        for each in (each for each in listed if each.action is action):
+            yield f"will {verb} {each.what}" + (f" ({each.reason})" if each.reason else "")

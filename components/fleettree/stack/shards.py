@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from fleettree.documents.environment import split_stack
+from fleettree.documents.environment import shard_stack, split_stack
 from fleettree.stack.pulumi_cli import PulumiError, pulumi
 from fleettree.stack.state import State
 
@@ -42,6 +42,13 @@ class EnvironmentStates:
             if shard not in self._states:
                 self._states[shard] = self._export(self.stacks[shard]) if shard in self.stacks else State()
             return self._states[shard]
+
+    def own(self) -> State:
+        if self._shard not in self.stacks:
+            raise PulumiError(
+                f"`pulumi stack ls` does not list {shard_stack(self._environment, self._shard)}"
+            )
+        return self.of_shard(self._shard)
 
     def others(self) -> list[State]:
         return [self.of_shard(shard) for shard in self.stacks if shard != self._shard]

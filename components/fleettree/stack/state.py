@@ -2,20 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote
 
-from fleettree.changes.removals import Held
+from fleettree.changes.deployed import Deployed, DeployedLeaf, DeployedOwner
+from fleettree.documents.environment import split_stack
 from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.sources import KubeconfigSource
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.ownership.marks import KeepWhen
 from fleettree.stack import stored
-from fleettree.stack.nodes import Key, Node, leaf_key, owner_named_by
+from fleettree.stack.nodes import Key, Node, fingerprint, leaf_key, owner_named_by, starts_owner
 from fleettree.stack.pulumi_cli import pulumi
 from fleettree.stack.stored import ResourceSettings, Secret
 
@@ -49,6 +49,25 @@ class Stored:
     def settled(self) -> bool:
         in_doubt = self.resource.get("initErrors") or self.resource.get("delete")
         return not (in_doubt or any(map(self.outputs.get, stored.UNSETTLED)))
+
+    @property
+    def deployed(self) -> DeployedLeaf:
+        inputs, settings = stored.revealed(self.node.inputs), self.settings
+        body = (
+            stored.release_in(inputs) if "release" in inputs else json.loads(inputs.get("manifest", "null"))
+        )
+        known = bool(self.outputs)  # the stock plugin tells nothing of how it came by an object
+        return DeployedLeaf(
+            id=self.leaf,
+            part=settings.part,
+            body=body,
+            adopt=settings.adopt,
+            keep_when=frozenset(map(KeepWhen, settings.keep_when)),
+            implicit=settings.implicit,
+            adopted=self.outputs.get("adopted", "") if known else None,
+            borrowed=bool(self.outputs.get("borrowed")) if known else None,
+            settled=self.settled,
+        )
 
 
 class State:
@@ -130,15 +149,49 @@ class State:
                 )
         return found
 
-    def held(self) -> Iterator[Held]:
-        for each in self.leaves:
-            manifest = stored.revealed(each.node.inputs.get("manifest"))
-            yield Held(
-                id=each.leaf,
-                part=each.settings.part_name,
-                keep_when=frozenset(map(KeepWhen, each.settings.keep_when)),
-                manifest=json.loads(manifest) if manifest else None,
-            )
+    @cached_property
+    def deployed(self) -> Deployed:
+        # A destroy that failed may have taken the fleet's marker and left the leaves.
+        deliveries = {each.settings.delivery for each in self.markers("")} - {""}
+        deliveries |= {each.settings.delivery or "guarded" for each in self.leaves}
+        leaves = {each.leaf: each.deployed for each in self.leaves}
+        return Deployed(leaves=leaves, owners=self.deployed_owners, deliveries=frozenset(deliveries))
+
+    @cached_property
+    def deployed_owners(self) -> dict[Owner, DeployedOwner]:
+        protected = {Owner.parse(each.settings.owner) for each in self.markers("protect")}
+        return {
+            owner: DeployedOwner(protected=owner in protected, providers=self._providers_of(owner))
+            for owner in self.owners | protected
+        }
+
+    def _providers_of(self, owner: Owner) -> frozenset[str] | None:
+        """A cluster's first marker has edges to its providers or, in a shard, their names."""
+        start = self._start_markers.get(owner)
+        if start is None or not owner.cluster:
+            return frozenset()
+        if stored.PROVIDERS in start.node.inputs:
+            return frozenset(start.node.inputs[stored.PROVIDERS].split())
+        if split_stack(start.resource["urn"].split("::")[0])[1]:
+            return None
+        needed = (self.nodes[key].node.owner for key in start.node.after if key in self.nodes)
+        return frozenset(each.name for each in needed if each and each.kind == "provider")
+
+    @cached_property
+    def _start_markers(self) -> dict[Owner | None, Stored]:
+        return {each.node.owner: each for each in self.markers("") if starts_owner(each.node.key)}
+
+    @cached_property
+    def announced(self) -> set[str]:
+        """The fingerprints of the leaves that this state's runs have set out to create."""
+        listed = (each.node.inputs.get(stored.ADDING, "") for each in self.nodes.values())
+        pending = (fingerprint(leaf) for leaf in self._pending_leaves)
+        return {*pending, *(word for text in listed for word in text.split())}
+
+    @cached_property
+    def _pending_leaves(self) -> list[LeafId]:
+        keys = (key_of(each["resource"]["urn"]) for each in self.deployment.get("pending_operations") or ())
+        return [LeafId.parse(key.name) for key in keys if key and key.is_leaf]
 
     @property
     def cut_short(self) -> bool:
@@ -150,9 +203,8 @@ class State:
     @cached_property
     def pending_clusters(self) -> set[str]:
         """Those that a run was writing to, or was about to, when it was cut short."""
-        keys = (key_of(each["resource"]["urn"]) for each in self.deployment.get("pending_operations") or ())
-        announced = {each.settings.owner for each in self.markers("unfinished") if each.settings.cluster}
-        return announced | {LeafId.parse(key.name).cluster for key in keys if key and key.is_leaf}
+        signposted = {each.settings.owner for each in self.markers("unfinished") if each.settings.cluster}
+        return signposted | {leaf.cluster for leaf in self._pending_leaves}
 
     @property
     def has_other_resources(self) -> bool:

@@ -32,6 +32,9 @@ RESOURCE_ID = "claim"
 SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
 SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
 
+# Inputs of an owner's first marker, which is saved before any of the owner's leaves is written.
+ADDING = "adding"  # the fingerprints of the leaves that the run creates
+PROVIDERS = "providers"  # of a cluster in a shard
 # Outputs that make the next run update a resource whose inputs are the same.
 UNFINISHED = "unfinished"
 UNSETTLED = ("drift", UNFINISHED)
@@ -76,10 +79,6 @@ class ResourceSettings:
         return cls(
             **{name: stored[key] for name in _DEFAULTS if (key := _STORED_AS.get(name, name)) in stored}
         )
-
-    @property
-    def part_name(self) -> str:
-        return self.part.partition(" ")[2]
 
 
 _STORED_AS = {"keep_when": "spare"}

@@ -290,7 +290,7 @@ class Fleet(pulumi.ComponentResource):
         if type_ == stored.FLEET:
             component = self
         elif type_ == stored.CLUSTER:
-            cluster = registration.run_inputs.name_today(name)
+            cluster = registration.run_inputs.names.today(name)
             component = declared.get(f"Cluster {cluster}") or Cluster.__new__(Cluster)
             assert isinstance(component, Cluster)
             if cluster in registration.run_inputs.environment.clusters:

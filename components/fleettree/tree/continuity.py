@@ -1,31 +1,26 @@
 """Fits today's nodes to the state: replays, renames, and the order of removals."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
+from fleettree.changes.cluster_names import ClusterNames
+from fleettree.documents.environment import Environment
 from fleettree.ownership.leaves import Owner
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node
 from fleettree.stack.state import State
+from fleettree.tree.graph import protect_marker
 
 _GENERATION = "~"
 
 
 def align_with_state(
-    nodes: Sequence[Node], state: State, frozen: Set[Owner], previous_names: Mapping[str, Sequence[str]]
+    nodes: Sequence[Node], state: State, frozen: Set[Owner], environment: Environment
 ) -> list[Node]:
-    fleet = nodes[0].key
-    replayed = [
-        replace(
-            each.node,
-            parent=fleet if each.node.parent and each.node.parent.type == stored.FLEET else each.node.parent,
-        )
-        for each in state.nodes.values()
-        if each.node.owner in frozen
-    ]
+    replayed = _replay(state, frozen, nodes[0].key, environment)
     planned = [node for node in nodes if node.owner not in frozen]
     newest = _newest_generations(state)
-    aliases = _aliases(planned, {*state.nodes, *newest}, previous_names)
+    aliases = _aliases(planned, {*state.nodes, *newest}, environment)
     staying = {aliases.get(node.key, node.key) for node in planned} | {node.key for node in replayed}
     stale = _between_removals(state, {key for key in state.nodes if key.is_leaf and key not in staying})
     names: dict[Key, Key] = {}
@@ -59,6 +54,20 @@ def align_with_state(
     )
 
 
+def _replay(state: State, frozen: Set[Owner], fleet: Key, environment: Environment) -> list[Node]:
+    """The frozen owners' nodes as the state has them. Only `protect` takes effect while they are frozen."""
+    nodes = []
+    for node in (each.node for each in state.nodes.values() if each.node.owner in frozen):
+        under_fleet = node.parent and node.parent.type == stored.FLEET
+        nodes.append(replace(node, parent=fleet) if under_fleet else node)
+    names = ClusterNames.of(environment)
+    for owner in sorted(state.owners & frozen):
+        cluster = environment.clusters.get(names.today(owner.name)) if owner.cluster else None
+        if cluster and cluster.spec.protect and not state.deployed_owners[owner].protected:
+            nodes.append(protect_marker(owner))
+    return nodes
+
+
 def _base(key: Key) -> tuple[Key, int]:
     name, found, generation = key.name.rpartition(_GENERATION)
     if key.type == stored.MARKER and found and generation.isdecimal():
@@ -78,17 +87,14 @@ def _newest_generations(state: State) -> dict[Key, int]:
     return dict(sorted(_base(key) for key in state.nodes if key.type == stored.MARKER))
 
 
-def _aliases(
-    nodes: Iterable[Node], known: Set[Key], previous_names: Mapping[str, Sequence[str]]
-) -> dict[Key, Key]:
+def _aliases(nodes: Iterable[Node], known: Set[Key], environment: Environment) -> dict[Key, Key]:
     """Every name below a cluster starts with the cluster's."""
     aliases = {}
     for node in nodes:
         if node.owner and node.owner.cluster and node.key not in known:
+            previous_names = environment.clusters[node.owner.name].spec.previous_names
             rest = node.key.name.removeprefix(node.owner.name)
-            earlier = (
-                Key(node.key.types, old + rest) for old in reversed(previous_names.get(node.owner.name, ()))
-            )
+            earlier = (Key(node.key.types, old + rest) for old in reversed(previous_names))
             if found := next((key for key in earlier if key in known), None):
                 aliases[node.key] = found
     return aliases

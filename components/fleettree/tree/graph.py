@@ -4,7 +4,7 @@ Edges join leaves and markers, never components, and grow in step with the leave
 cluster to another, since a targeted destroy follows them.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from itertools import groupby, pairwise
 
@@ -26,8 +26,8 @@ from fleettree.tree.inputs import (
 FLEET_OWNER = Owner("family", "(fleet)")
 
 
-def nodes_of(plan: Plan) -> list[Node]:
-    """Each after its parent and all that it depends on."""
+def nodes_of(plan: Plan, gated: Set[tuple[str, str]] = frozenset()) -> list[Node]:
+    """Each after its parent and all that it depends on. `gated` is as `Gates` has it."""
     fleet = fleet_key(escape(plan.environment.fleet.name))
     settings = ResourceSettings(delivery=plan.environment.fleet.spec.delivery)
     nodes = [
@@ -40,7 +40,8 @@ def nodes_of(plan: Plan) -> list[Node]:
         ),
         *_provider_nodes(plan, fleet),
     ]
-    earlier = {
+    earlier: dict[tuple[str, str], tuple[Key, ...]] = dict.fromkeys(gated, ())
+    earlier |= {
         (cluster, profile): keys
         for profile, waves in plan.waves.items()
         for before, wave in pairwise(waves)
@@ -81,25 +82,45 @@ def _provider_nodes(plan: Plan, fleet: Key) -> Iterator[Node]:
         yield from _Branch(owner_key(provider.owner), provider.owner, fleet).holding(provider, base, after)
 
 
+def protect_marker(owner: Owner) -> Node:
+    """It depends on nothing, so that no failure can keep the protection out of the state."""
+    component, inputs = owner_key(owner), marker_inputs(owner, ResourceSettings(role="protect"))
+    return Node(key=marker_key(component, "protect"), parent=component, owner=owner, inputs=inputs)
+
+
+def _start_cluster(trunk: "_Branch", plan: Plan, cluster: ClusterPlan, base: ResourceSettings) -> Key:
+    """Adds all that comes before the cluster's profiles, and returns the marker that they wait for."""
+    name, spec = cluster.document.name, cluster.document.spec
+    owner, after = Owner("cluster", name), _provider_ends(spec.providers)
+    if spec.protect:
+        trunk.nodes.append(protect_marker(owner))
+        after.append(trunk.nodes[-1].key)
+    # It says how to reach the cluster, so that the plugin learns today's way before anything is deleted.
+    inputs = marker_inputs(owner, base)
+    if plan.environment.shard_of(name):
+        inputs[stored.PROVIDERS] = " ".join(sorted(spec.providers))
+    entry = trunk.marker("start", after, inputs)
+    if cluster.definition:
+        entry = trunk.stages(cluster.definition, base, entry)
+    if not (cluster.definition and spec.connection):
+        return entry
+    used = any(
+        part.awaits_cluster or any(leaf.id.cluster == name for leaf in part.leaves)
+        for part in cluster.profiles
+    )
+    settings = replace(
+        keep_needed_sources(base, {"cluster"}), role="control-plane", timeout=spec.timeout, wait=used
+    )
+    return trunk.marker("control-plane", [entry], marker_inputs(owner, settings))
+
+
 def _cluster_nodes(
     plan: Plan, cluster: ClusterPlan, fleet: Key, earlier: Mapping[tuple[str, str], tuple[Key, ...]]
 ) -> list[Node]:
-    name, spec = cluster.document.name, cluster.document.spec
+    name = cluster.document.name
     owner, base = Owner("cluster", name), base_settings(plan.environment, cluster)
     trunk = _Branch(owner_key(owner), owner, fleet)
-    # It names the addresses so that the plugin learns today's before anything is deleted.
-    entry = trunk.marker("start", _provider_ends(spec.providers), marker_inputs(owner, base))
-    if cluster.definition:
-        entry = trunk.stages(cluster.definition, base, entry)
-        if spec.connection:
-            used = any(
-                part.awaits_cluster or any(leaf.id.cluster == name for leaf in part.leaves)
-                for part in cluster.profiles
-            )
-            settings = replace(
-                keep_needed_sources(base, {"cluster"}), role="control-plane", timeout=spec.timeout, wait=used
-            )
-            entry = trunk.marker("control-plane", [entry], marker_inputs(owner, settings))
+    entry = _start_cluster(trunk, plan, cluster, base)
     borrowed = _borrowed_containers(cluster.profiles)
     # These wait for no other profile, which may be the one that needs them.
     early = {container for containers in borrowed.values() for container in containers}
@@ -116,13 +137,14 @@ def _cluster_nodes(
         gate = marker_key(branch.key, "start")
         if part.after or (name, part.name) in earlier:
             after = [gate, *(_end(profile_key(name, each)) for each in part.after)]
-            gate = branch.marker("turn", after, earlier_wave=earlier.get((name, part.name), ()))
+            gate = branch.marker(
+                "turn",
+                after,
+                earlier_wave=earlier.get((name, part.name), ()),
+                gated_profile=part.name if (name, part.name) in earlier else "",
+            )
         branch.stages(part, base, gate, borrowed)
         trunk.nodes += branch.taken()
-    if spec.protect:
-        # It depends on all of the cluster, so it is deleted first, and its refusal keeps the rest.
-        ends = [entry, *(_end(branch.key) for branch in branches.values())]
-        trunk.marker("protect", ends, marker_inputs(owner, ResourceSettings(role="protect")))
     return trunk.nodes
 
 
@@ -170,6 +192,7 @@ class _Branch:
         inputs: Json | None = None,
         *,
         earlier_wave: tuple[Key, ...] = (),
+        gated_profile: str = "",
         awaits_cluster: bool = False,
     ) -> Key:
         key = marker_key(self.key, name)
@@ -181,6 +204,7 @@ class _Branch:
                 inputs=inputs or marker_inputs(self._owner),
                 after=tuple(after),
                 earlier_wave=earlier_wave,
+                gated_profile=gated_profile,
                 awaits_cluster=awaits_cluster,
             )
         )

@@ -73,10 +73,24 @@ def marker_inputs(owner: Owner, settings: ResourceSettings | None = None) -> Jso
     return {"terms": replace(settings or ResourceSettings(), owner=str(owner)).text()}
 
 
+def awaits_of(part: Part, *, at_end_only: bool) -> list[Json]:
+    """What makes a part healthy. Some of it is awaited in place, and the rest at the part's end."""
+    if at_end_only:
+        leaves = [leaf for leaf in part.leaves if part.wait and _awaited(leaf)]
+    else:
+        leaves = [leaf for leaf in part.leaves if _is_waited_for(leaf, part)]
+    return [*map(_awaiting, leaves), *(check.condition | {"target": check.target} for check in part.checks)]
+
+
+def _is_waited_for(leaf: Leaf, part: Part) -> bool:
+    if leaf.id.is_release:
+        return bool(leaf.body.get("wait", part.wait))
+    return part.wait and has_readiness(leaf.id.ref)
+
+
 def readiness_inputs(part: Part, base: ResourceSettings) -> Json:
     """For the marker that ends a part. Its digest changes whenever there is something new to wait for."""
-    leaves = [leaf for leaf in part.leaves if part.wait and _awaited(leaf)]
-    awaits = [*map(_awaiting, leaves), *(check.condition | {"target": check.target} for check in part.checks)]
+    awaits = awaits_of(part, at_end_only=True)
     if not awaits:
         return marker_inputs(part.owner)
     settings = replace(

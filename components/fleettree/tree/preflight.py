@@ -1,15 +1,19 @@
 """Asks each cluster who it is, before anything is registered."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 from fleettree.documents.environment import Environment
 from fleettree.documents.specs import Cluster
-from fleettree.errors import FleetError, Problem, Problems
+from fleettree.errors import FleetError, Problem, Problems, Refused
 from fleettree.formats.json_text import Json
 from fleettree.kube.connections import Connections
 from fleettree.kube.errors import BadKubeconfig, NoKubeconfigYet, WrongCluster
-from fleettree.objects.kinds import CLUSTER_API_CLUSTER, Ref, with_metadata
-from fleettree.ownership.leaves import MANAGEMENT
+from fleettree.live.records import records_of
+from fleettree.objects.kinds import CLUSTER_API_CLUSTER, Ref, labels_of, with_metadata
+from fleettree.ownership.leaves import MANAGEMENT, LeafId
+from fleettree.ownership.marks import FLEET_LABEL, claim_key
+from fleettree.stack.state import State
 
 
 def identify(
@@ -62,3 +66,28 @@ def live_cluster(connections: Connections, cluster: Cluster) -> Json | None:
     raise FleetError(
         f"cluster.live: the management cluster has no Cluster {cluster.metadata.namespace}/{cluster.name}"
     )
+
+
+def refuse_renamed_stack(state: State, fleet: str, connections: Connections) -> None:
+    """A stack's name is in its marks, so after `pulumi stack rename` they look like another fleet's."""
+    claimed = [each for each in state.leaves if "claim" in each.outputs and not each.outputs.get("borrowed")]
+    if any(each.outputs["claim"] == claim_key(fleet, each.leaf) for each in claimed):
+        return
+    # So do the claims of a cluster whose rename has failed. Only the marks can tell which it is.
+    earlier = next(filter(None, (_fleet_on(each.leaf, connections) for each in claimed)), fleet)
+    if earlier != fleet:
+        raise Refused(
+            f"this stack's objects are marked as the fleet {earlier}, but it is now called {fleet}. Give the "
+            "stack its old name back with `pulumi stack rename`. Or, to keep the new one, run "
+            "`fleettree destroy --detach`, and then `up` with `adopt: own`: that deletes nothing."
+        )
+
+
+def _fleet_on(leaf: LeafId, connections: Connections) -> str | None:
+    with suppress(FleetError):
+        api = connections.connect(leaf.cluster)
+        found = (
+            [each.secret for each in records_of(api, leaf.ref)] if leaf.is_release else [api.get(leaf.ref)]
+        )
+        return labels_of(found[-1]).get(FLEET_LABEL) if found and found[-1] else None
+    return None

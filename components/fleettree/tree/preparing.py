@@ -1,17 +1,22 @@
 """Everything that one run will register, worked out and checked before it registers anything."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from fleettree import programs
-from fleettree.changes.installers import wanted_yet_uninstalled
-from fleettree.changes.removals import Removal, removals
+from fleettree.changes.actions import Action
+from fleettree.changes.change_set import ChangeSet, Entry
+from fleettree.changes.cluster_names import ClusterNames
+from fleettree.changes.comparing import compare
+from fleettree.changes.deployed import Deployed
+from fleettree.changes.refusals import refusals
 from fleettree.documents.environment import Environment
 from fleettree.errors import BadInput, Problem, Problems, some
 from fleettree.kube.connections import Connections
 from fleettree.kube.sources import KubeconfigSource, kubeconfig_sources
-from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
+from fleettree.live.gone import refuse_gone_that_answer
+from fleettree.ownership.leaves import MANAGEMENT, Owner
 from fleettree.planning.conflicts import check_between_owners
 from fleettree.planning.plan import Plan
 from fleettree.planning.planner import make_plan
@@ -19,21 +24,36 @@ from fleettree.rendering.scope import Facts
 from fleettree.stack.intent import Intent
 from fleettree.stack.nodes import Node
 from fleettree.stack.options import RunOptions
+from fleettree.stack.outcomes import Outcome, planned_outcome
+from fleettree.stack.shards import EnvironmentStates
 from fleettree.stack.state import State
-from fleettree.tree import guards, preflight
+from fleettree.tree import preflight
+from fleettree.tree.announcing import intent_of, note_additions
 from fleettree.tree.continuity import align_with_state
+from fleettree.tree.freezing import frozen_owners
 from fleettree.tree.graph import nodes_of
+from fleettree.tree.rollouts import Gates
+from fleettree.tree.shard_moves import ShardMoves, find_shard_moves
 from fleettree.tree.stock import layout as stock_layout
 
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedRun:
     plan: Plan
+    changes: ChangeSet
+    moves: ShardMoves
+    gates: Gates
     nodes: list[Node]
     intent: Intent
-    removals: list[Removal]
     warnings: list[Problem]
     once_up: Callable[[str], list[Node]]  # a new cluster's nodes, when its live object can be read
+
+    def forecast(self) -> list[Outcome]:
+        """What the run will do, as far as that can be said before it."""
+        moving = [
+            Entry(Action.MOVE, leaf, "to another shard") for leaf in (*self.moves.moved, *self.moves.waiting)
+        ]
+        return [planned_outcome(each) for each in (*self.changes.entries(), *moving)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +64,9 @@ class RunInputs:
     state: State
     secret: Callable[[str], str | None]
     options: RunOptions
+    fleet: str = ""
     shard: str = ""
+    states: EnvironmentStates | None = None  # None where there is no backend, as under mocks
     # Clusters whose kubeconfig the program hands over, or None where it is not known yet.
     handed: Mapping[str, KubeconfigSource | None] | None = None
 
@@ -52,48 +74,21 @@ class RunInputs:
     def connections(self) -> Connections:
         sources = {**kubeconfig_sources(self.environment), **(self.handed or {})}
         connections = Connections(
-            self.environment.root, {cluster: source for cluster, source in sources.items() if source}
+            self.environment.root, {name: each for name, each in sources.items() if each}
         )
-        connections.cluster_uids.update(self.state.cluster_uids)
-        connections.cluster_uids.update(
-            {self._today[old]: uid for old, uid in self.state.cluster_uids.items() if old in self._today}
-        )
+        today = ClusterNames.of(self.environment).today
+        for name, uid in self.state.cluster_uids.items():
+            connections.cluster_uids |= {name: uid, today(name): uid}
         return connections
 
     @cached_property
-    def _today(self) -> dict[str, str]:
-        clusters = self.environment.clusters.values()
-        return {name: each.name for each in clusters for name in (*each.spec.previous_names, each.name)}
+    def names(self) -> ClusterNames:
+        return ClusterNames.of(self.environment, self.connections.cluster_uids)
 
     @cached_property
     def frozen(self) -> set[Owner]:
-        """Owners that this run replays from state, under all their names."""
-        environment, options = self.environment, self.options
-        frozen = set()
-        for owner in self.state.owners | {Owner("cluster", name) for name in environment.clusters}:
-            name = self._today.get(owner.name, owner.name)
-            cluster = environment.clusters.get(name)
-            held = cluster and (cluster.spec.paused or name in options.gone)
-            if owner.cluster and (held or options.passes_over(Owner("cluster", name))):
-                frozen.add(owner)
-        declared = self._provider_owners(list(environment.providers))
-        stored = {owner for owner in self.state.owners if not owner.cluster}
-        if options.clusters:
-            chosen = (environment.clusters[name] for name in options.clusters if name in environment.clusters)
-            frozen |= (declared | stored) - self._provider_owners(
-                [p for each in chosen for p in each.spec.providers]
-            )
-        return frozen | (stored - declared if options.hold_providers else set())
-
-    def _provider_owners(self, names: list[str]) -> set[Owner]:
-        """These providers, those that they depend on, and their families."""
-        owners: set[Owner] = set()
-        while names:
-            provider = self.environment.providers.get(names.pop())
-            if provider and Owner("provider", provider.name) not in owners:
-                owners |= {Owner("provider", provider.name), Owner("family", provider.family)}
-                names += provider.spec.depends_on
-        return owners
+        """The owners that this run replays from the state."""
+        return frozen_owners(self.environment, self.state.owners, self.options)
 
     @cached_property
     def active(self) -> list[str]:
@@ -101,116 +96,141 @@ class RunInputs:
         return [name for name in self._unfrozen if self.environment.shard_of(name) == self.shard]
 
     @cached_property
+    def leaving(self) -> list[str]:
+        """The clusters that this stack has, and that now belong to another shard."""
+        held = {self.names.today(owner.name) for owner in self.state.owners if owner.cluster}
+        return sorted(held.intersection(self._unfrozen).difference(self.active))
+
+    @cached_property
     def _unfrozen(self) -> list[str]:
         return [name for name in self.environment.clusters if Owner("cluster", name) not in self.frozen]
 
-    @cached_property
-    def _facts(self) -> Facts:
-        return Facts(secret=self.secret, live_cluster=partial(preflight.live_cluster, self.connections))
-
     def prepare(self, problems: Problems | None = None, *, guarded: bool = True) -> PreparedRun:
         """Raises BadInput with everything that stands in the way, `problems` included."""
-        environment, state, problems = self.environment, self.state, problems or Problems()
-        guards.check_delivery(environment, state, problems)
-        known = {*self._today, *(owner.name for owner in state.owners)}
-        if unknown := self.options.clusters - known:
-            problems.add(f"there is no cluster {some(sorted(unknown))} in this fleet")
-        had = {self._today.get(owner.name) for owner in state.owners if owner.cluster}
-        leaving = [name for name in self._unfrozen if name in had and name not in self.active]
-        try:
-            whole = make_plan(environment, self._facts, {*self.active, *leaving}, problems)
-        except BadInput:
-            preflight.identify(environment, self.connections, [MANAGEMENT, *self.active], problems)
-            raise BadInput(*problems.found) from None
-        plan = self.own_share(whole)
-        on_management = any(leaf.cluster == MANAGEMENT for leaf in self._all_leaves(plan))
-        warnings = preflight.identify(
-            environment, self.connections, [MANAGEMENT] * on_management + self.active, problems
-        )
-        moved = {leaf.id for name in leaving for part in whole.clusters[name].parts for leaf in part.leaves}
-        staying = [each.leaf for each in state.leaves if each.leaf.owner in self.frozen]
-        going = removals(state.held(), plan, self._place_of, [*staying, *moved])
+        problems = problems or Problems()
+        with_leaving = self._plan_or_explain(problems)
+        plan = self.own_share(with_leaving)
+        warnings = self._identify(plan, problems)
+        moves = find_shard_moves(self.leaving, with_leaving, self.state, self.states)
+        frozen = self.frozen | moves.frozen
+        changes = self._compare(self.state.deployed, replace(plan, clusters=with_leaving.clusters), frozen)
         if guarded:
-            self._check(plan, going, problems)
-        nodes = nodes_of(plan)
-        if environment.fleet.spec.delivery != "guarded":
-            stock_layout.check(self, plan, going, problems)
+            changes = self._check(changes, problems)
+        gates = Gates(changes, self.connections, self.options, self.plan)
+        nodes = nodes_of(plan, gates.gated)
+        if self.environment.fleet.spec.delivery != "guarded":
+            stock_layout.check(self, changes, problems)
             nodes = stock_layout.reshape(self, nodes, problems)
         problems.raise_any()
-        previous_names = {name: each.spec.previous_names for name, each in environment.clusters.items()}
+        changes = self._own_changes(changes, moves)
+        nodes = note_additions(nodes, self.state, keep_earlier=bool(self.options.unsearched))
         return PreparedRun(
             plan=plan,
-            nodes=align_with_state(nodes, state, self.frozen, previous_names),
-            intent=self._intent(plan, staying, moved),
-            removals=going,
-            warnings=[*plan.warnings, *warnings],
+            changes=changes,
+            moves=moves,
+            gates=gates,
+            nodes=align_with_state(nodes, self.state, frozen, self.environment),
+            intent=intent_of(plan, changes, moves.moved, handed=self.handed or {}),
+            warnings=[*plan.warnings, *warnings, *moves.warnings, *gates.warnings()],
             once_up=self._once_up,
         )
 
+    def check_environment(self, others: Sequence[State], *, they_run: bool) -> list[Problem]:
+        """Puts the changes of all the environment's stacks to the guards together."""
+        deployed = Deployed.together(each.deployed for each in (self.state, *others))
+        for state in others:
+            self.connections.cluster_uids.update(state.cluster_uids | self.connections.cluster_uids)
+        frozen = frozen_owners(self.environment, deployed.owners.keys(), self.options)
+        # Only the environment's own stack removes providers, and so only it must wait for the others.
+        elsewhere = set() if they_run or self.shard else {owner for each in others for owner in each.owners}
+        changes = self._compare(deployed, self._whole_plan, frozen, elsewhere)
+        return refusals(changes, self.options.allowances)
+
+    def plan(
+        self, environment: Environment, clusters: Collection[str], problems: Problems | None = None
+    ) -> Plan:
+        facts = Facts(secret=self.secret, live_cluster=partial(preflight.live_cluster, self.connections))
+        return make_plan(environment, facts, clusters, problems)
+
     def own_share(self, plan: Plan) -> Plan:
-        clusters = {name: plan.clusters[name] for name in self.active}
-        own = replace(plan, clusters=clusters)
+        own = replace(plan, clusters={name: plan.clusters[name] for name in self.active})
         return replace(own, providers={}, families={}) if self.shard else own
 
-    def _all_leaves(self, plan: Plan) -> list[LeafId]:
-        return [*(leaf.id for _, leaf in plan.leaves()), *(each.leaf for each in self.state.leaves)]
+    def _plan_or_explain(self, problems: Problems) -> Plan:
+        known = {
+            *self.names.renames,
+            *self.environment.clusters,
+            *(owner.name for owner in self.state.owners),
+        }
+        if unknown := self.options.clusters - known:
+            problems.add(f"there is no cluster {some(sorted(unknown))} in this fleet")
+        try:
+            return self.plan(self.environment, {*self.active, *self.leaving}, problems)
+        except BadInput:
+            preflight.identify(self.environment, self.connections, [MANAGEMENT, *self.active], problems)
+            raise BadInput(*problems.found) from None
 
-    def name_today(self, cluster: str) -> str:
-        return self._today.get(cluster, cluster)
-
-    def object_of(self, leaf: LeafId) -> tuple[str, str]:
-        """Equal for leaves that stand for one object."""
-        return self._place_of(self.name_today(leaf.cluster)), leaf.ref.key
-
-    def _place_of(self, cluster: str) -> str:
-        return self.connections.cluster_uids.get(cluster, cluster)
-
-    def _check(self, plan: Plan, going: list[Removal], problems: Problems) -> None:
-        environment, state = self.environment, self.state
-        hub = self._place_of(MANAGEMENT)
-        if any(self._place_of(name) == hub for name in plan.clusters):
-            check_between_owners(
-                plan.leaves(),
-                lambda cluster: MANAGEMENT if self._place_of(cluster) == hub else None,
-                problems,
-            )
-        if environment.fleet.spec.delivery == "guarded" and any(
-            leaf.is_release for leaf in self._all_leaves(plan)
-        ):
+    def _identify(self, plan: Plan, problems: Problems) -> list[Problem]:
+        leaves = [*(leaf.id for _, leaf in plan.leaves()), *(each.leaf for each in self.state.leaves)]
+        used = list(self.active)
+        if any(leaf.cluster == MANAGEMENT for leaf in leaves):
+            used.append(MANAGEMENT)
+        if self.environment.fleet.spec.delivery == "guarded" and any(leaf.is_release for leaf in leaves):
             with problems.collect():
                 programs.find("helm")
-        deletions = guards.deletions_among(going, self.options)
-        for refusal in wanted_yet_uninstalled(deletions, plan, self._place_of):
-            problems.add(refusal)
-        guards.check_protection(environment, state, deletions, self.frozen, problems)
-        guards.check_providers_in_use(environment, state, self.frozen, problems)
-        guards.check_deletions(environment, state, deletions, self.options, problems)
+        return preflight.identify(self.environment, self.connections, used, problems)
 
-    def _intent(self, plan: Plan, staying: list[LeafId], moved: set[LeafId]) -> Intent:
-        documents = Intent.of(self.environment)
-        parts = [part for part in plan.parts() if part.owner not in self.frozen]
+    @cached_property
+    def _whole_plan(self) -> Plan:
+        return self.plan(self.environment, self._unfrozen)
 
-        def today(leaf: LeafId) -> LeafId:
-            return replace(leaf, owner=Owner("cluster", self._today.get(leaf.owner.name, "")))
+    def _compare(
+        self, deployed: Deployed, plan: Plan, frozen: Set[Owner], elsewhere: Set[Owner] = frozenset()
+    ) -> ChangeSet:
+        scope = replace(self.options.scope(self.names, deployed), frozen=frozen, elsewhere=elsewhere)
+        return compare(deployed, plan, scope)
 
+    def _check(self, changes: ChangeSet, problems: Problems) -> ChangeSet:
+        """Returns the changes as they are in view of the other shards, which may want what this one drops."""
+        sharded = self.shard or self.environment.fleet.spec.shards > 1
+        affects_others = sharded and (changes.removals or changes.retired)
+        if affects_others:
+            if changes.retired:  # a cluster of another shard may be one of these under a new name
+                self.connections.each(self._unfrozen, self.connections.connect)
+            changes = self._compare(changes.deployed, self._whole_plan, changes.scope.frozen)
+        if affects_others and self.states and not self.options.shards_checked:
+            problems.found += self.check_environment(self.states.others(), they_run=False)
+        else:
+            problems.found += refusals(changes, self.options.allowances)
+        self._check_clusters(changes.plan, problems)
+        return changes
+
+    def _check_clusters(self, plan: Plan, problems: Problems) -> None:
+        """These guards need what only the clusters can say."""
+        identity = self.names.identity
+        hubs = {name for name in plan.clusters if identity(name) == identity(MANAGEMENT)}
+        if hubs:
+            check_between_owners(plan.leaves(), dict.fromkeys({*hubs, MANAGEMENT}, MANAGEMENT).get, problems)
+        if self.states:
+            with problems.collect():
+                preflight.refuse_renamed_stack(self.state, self.fleet, self.connections)
+                refuse_gone_that_answer(self.options.gone, self.state, self.environment)
+
+    def _own_changes(self, changes: ChangeSet, moves: ShardMoves) -> ChangeSet:
+        """Without what the stacks of other shards will do."""
+        home = {*(Owner("cluster", name) for name in self.active)}
+        moved = set(moves.moved)
+        creations = [
+            each
+            for each in changes.creations
+            if each.part.owner in home or not (each.part.owner.cluster or self.shard)
+        ]
         return replace(
-            documents,
-            sources={
-                cluster: each
-                for cluster, each in documents.sources.items()
-                if cluster not in (self.handed or ())
-            },
-            frozen=sorted(map(str, self.frozen)),
-            wanted=[*(str(leaf.id) for part in parts for leaf in part.leaves), *map(str, staying)],
-            moved=[
-                str(each.leaf)
-                for each in self.state.leaves
-                if each.leaf.owner.cluster and today(each.leaf) in moved
-            ],
-            parts=[f"{part.owner} {part.title}" for part in parts],
-            cluster_uids=self.connections.cluster_uids,
+            changes,
+            creations=creations,
+            pairs=[each for each in changes.pairs if each.before.id not in moved],
         )
 
     def _once_up(self, cluster: str) -> list[Node]:
         self.connections.connect(cluster, again=True)
-        return nodes_of(make_plan(self.environment, self._facts, [cluster]))
+        return nodes_of(self.plan(self.environment, [cluster]))

@@ -18,7 +18,9 @@ from fleettree.errors import FleetError, Problems
 from fleettree.formats.json_text import to_json
 from fleettree.kube.sources import KubeconfigSource, kubeconfig_sources
 from fleettree.ownership.leaves import MANAGEMENT, Owner, describe_cluster
+from fleettree.ownership.marks import fleet_label
 from fleettree.stack.options import RunOptions
+from fleettree.stack.shards import EnvironmentStates
 from fleettree.stack.state import State
 from fleettree.tree.declarations import Kubeconfig
 from fleettree.tree.preparing import RunInputs
@@ -64,6 +66,8 @@ def read_run_inputs(
         secret=_secret,
         options=RunOptions.read(),
         shard=split_stack(pulumi.get_stack())[1],
+        fleet=fleet_label(pulumi.get_project(), split_stack(pulumi.get_stack())[0]),
+        states=None if mocks else EnvironmentStates(root, _stack_reference()),
         handed=dict.fromkeys(sources) if mocks else handed,  # a unit test contacts no cluster
     )
     return run_inputs, kubeconfigs
@@ -90,9 +94,7 @@ def _left_as_it_is(environment: Environment, state: State, names: list[str]) -> 
     pulumi.warn(f"the kubeconfig of {cluster_name} is not known, so {cluster_name} is left as it is")
     if not any(Owner("cluster", name) in state.owners for name in names):
         return environment
-    cluster = environment.clusters[cluster_name]
-    paused = cluster.model_copy(update={"spec": cluster.spec.model_copy(update={"paused": True})})
-    return replace(environment, clusters={**environment.clusters, cluster_name: paused})
+    return environment.with_paused([cluster_name], True)
 
 
 def _stack_reference() -> str:

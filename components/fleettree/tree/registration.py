@@ -12,6 +12,7 @@ from fleettree.formats.json_text import Json
 from fleettree.ownership.leaves import MANAGEMENT, LeafId
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node, marker_key
+from fleettree.stack.outcomes import removal_lines, write_outcomes
 from fleettree.stack.stored import ResourceSettings, Secret
 from fleettree.tree.continuity import base_key
 from fleettree.tree.graph import control_plane_key
@@ -42,6 +43,7 @@ class Registration:
             pulumi.log.debug = lambda *_, **__: None
         for warning in describe(self._prepared.warnings):
             pulumi.warn(warning)
+        self._tell_forecast()
         arguments = {
             "project": pulumi.get_project(),
             "stack": pulumi.get_stack(),
@@ -64,13 +66,22 @@ class Registration:
         if not self._guarded:
             self.providers.renew({MANAGEMENT, *self._cluster_nodes})
 
+    def _tell_forecast(self) -> None:
+        """The engine shows which resources go, and a resource can go while its object stays."""
+        options = self.run_inputs.options
+        if options.outcomes:
+            if pulumi.runtime.is_dry_run() and self._guarded:
+                write_outcomes(options.outcomes, *self._prepared.forecast())
+        elif lines := list(removal_lines(self._prepared.forecast())):
+            pulumi.log.info("\n".join(lines))
+
     @cached_property
     def _cluster_nodes(self) -> dict[str, list[Node]]:
         """By today's name, which a paused cluster's nodes may not have yet. Its component comes first."""
         found: dict[str, list[Node]] = {}
         for node in self._prepared.nodes:
             if node.owner and node.owner.cluster:
-                found.setdefault(self.run_inputs.name_today(node.owner.name), []).append(node)
+                found.setdefault(self.run_inputs.names.today(node.owner.name), []).append(node)
         return found
 
     def last_markers(self, cluster: str) -> list[pulumi.Resource]:
@@ -95,7 +106,7 @@ class Registration:
         inputs = _as_outputs(node.inputs)
         inputs.pop("kubeconfigs", None)
         if not pulumi.runtime.is_dry_run():
-            if node.earlier_wave:
+            if node.earlier_wave or node.gated_profile:
                 inputs["refuse"] = self._verdict_on(node)
             if node.awaits_cluster:
                 inputs = {name: self._input_once_up(node, name) for name in inputs}
@@ -125,9 +136,19 @@ class Registration:
                 return f"a change to {failed[0]} failed, so its removals wait for the next run"
             return f"held back: the rollout has stopped at {some(failed)}" if failed else None
 
+        async def verdict_and_gate() -> str | None:
+            return await self._waves[wave] or await asyncio.to_thread(self._why_held, node)
+
         if wave not in self._waves:
             self._waves[wave] = asyncio.ensure_future(verdict())
-        return self._waves[wave]
+        return asyncio.ensure_future(verdict_and_gate()) if node.gated_profile else self._waves[wave]
+
+    def _why_held(self, node: Node) -> str | None:
+        try:
+            reason = self._prepared.gates.why_held(str(node.owner), node.gated_profile)
+        except FleetError as error:
+            reason = f"held back: the earlier waves cannot be checked: {error}"
+        return reason and self._prepared.intent.hide_secrets(reason)
 
     async def _input_once_up(self, node: Node, name: str) -> Any:
         cluster = str(node.owner)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fleettree.documents.environment import Environment
-from fleettree.documents.specs import Cluster
 from fleettree.errors import FleetError
 from fleettree.loading.environments import load_environment
 from fleettree.planning.plan import Plan
@@ -47,14 +46,9 @@ def base_revision(now: Environment, name: str, revision: str | None) -> Iterator
 def _planned(then: Environment, now: Environment) -> Base:
     """A cluster that was paused holds objects all the same, and they can go once it no longer is."""
     still = {name for name, each in now.clusters.items() if each.spec.paused}
-    resumed = {name: _resumed(each) for name, each in then.clusters.items() if each.spec.paused}
-    resumed = {name: each for name, each in resumed.items() if name not in still}
-    plan = make_plan(replace(then, clusters={**then.clusters, **resumed}))
+    resumed = {name for name, each in then.clusters.items() if each.spec.paused} - still
+    plan = make_plan(then.with_paused(resumed, False))
     return Base(replace(plan, environment=then), paused=frozenset(resumed))
-
-
-def _resumed(cluster: Cluster) -> Cluster:
-    return cluster.model_copy(update={"spec": cluster.spec.model_copy(update={"paused": False})})
 
 
 def _commit(root: Path, revision: str | None) -> str | None:

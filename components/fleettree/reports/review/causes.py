@@ -1,6 +1,6 @@
 """Says which edit makes a leaf go, come or move."""
 
-from fleettree.changes.removals import renames
+from fleettree.changes.cluster_names import ClusterNames
 from fleettree.ownership.leaves import Owner
 from fleettree.planning.plan import Part, Plan
 
@@ -8,15 +8,12 @@ PartKey = tuple[Owner, str, str]
 
 
 class Causes:
-    def __init__(self, before: Plan, after: Plan) -> None:
+    def __init__(self, before: Plan, after: Plan, names: ClusterNames) -> None:
         self._before, self._after = before.environment, after.environment
-        self.renamed = {old: new for old, new in renames(after).items() if old in self._before.clusters}
+        self.owner_today = names.owner_today
         self.parts_before = {self.key(part): part for part in before.parts()}
         self._parts_after = {self.key(part) for part in after.parts()}
-        self._known = {self.renamed.get(name, name) for name in self._before.clusters}
-
-    def owner_today(self, owner: Owner) -> Owner:
-        return Owner("cluster", self.renamed[owner.name]) if owner.cluster in self.renamed else owner
+        self._known = {names.today(name) for name in self._before.clusters}
 
     def key(self, part: Part) -> PartKey:
         owner = self.owner_today(part.owner)

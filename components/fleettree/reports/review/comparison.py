@@ -9,7 +9,6 @@ from fleettree.planning.plan import Plan
 from fleettree.reports.review.base_revision import Base
 from fleettree.reports.review.entries import Review
 from fleettree.reports.review.leaf_changes import LeafChanges
-from fleettree.reports.review.refusals import refusals
 from fleettree.reports.review.setting_changes import setting_changes
 
 
@@ -29,7 +28,7 @@ def review(base: Base, plan: Plan, environment: str, only: Collection[str] | Non
         digest=plan_digest(plan),
         only=None if only is None else sorted(only),
         entries=entries + [each for each in settings if only is None or each.cluster in only],
-        refusals=list(refusals(base.plan, plan, leaves)),
+        refusals=leaves.refusals,
         notes=describe(notes),
     )
 

@@ -7,11 +7,10 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
-from fleettree.documents.specs import Adopt
 from fleettree.formats.json_text import Json
-from fleettree.objects.kinds import CASCADING_KINDS, Ref, annotations_of
+from fleettree.objects.kinds import Ref, annotations_of
 from fleettree.ownership.leaves import LeafId
-from fleettree.ownership.marks import ON_IMMUTABLE, ON_REMOVAL
+from fleettree.ownership.marks import ON_IMMUTABLE
 from fleettree.reports.review.fields import Field
 
 ANY_CLUSTER = "<cluster>"
@@ -83,20 +82,6 @@ def updated(
         remark = "deleted and created again, if one of these fields is immutable"
         return about(leaf, Action.RECREATE, cause, remark, fields, inside)
     return about(leaf, Action.CHANGE, cause, "", fields, inside)
-
-
-def conditions(manifest: Json | None, adopt: Adopt, *, if_ours: bool, hook: bool = False) -> str:
-    """What only the cluster can say about a deletion."""
-    asked = {
-        "its hook has left it there": hook,
-        "fleettree created it": if_ours,
-        "it was not adopted": adopt == "keep" and not if_ours,
-        "nothing foreign is in it": manifest is not None
-        and Ref.of(manifest).group_kind in CASCADING_KINDS
-        and annotations_of(manifest).get(ON_REMOVAL) != "delete",
-    }
-    holding = [condition for condition, applies in asked.items() if applies]
-    return f"only if {' and '.join(holding)}" if holding else ""
 
 
 def fold(entries: Iterable[Entry]) -> list[Folded]:

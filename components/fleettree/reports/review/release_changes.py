@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from fleettree.changes.change_set import Planned, remark_on
+from fleettree.changes.comparing import decide_inside
 from fleettree.errors import FleetError, Problem
 from fleettree.objects.kinds import Ref
-from fleettree.ownership.facts import Delete, RemovalFacts
-from fleettree.ownership.marks import Claim, KeepWhen
-from fleettree.ownership.verdicts import decide
+from fleettree.ownership.facts import Condition, Delete
 from fleettree.reports.release_contents import Content, Contents, ReleaseContents
-from fleettree.reports.review.entries import Action, Entry, about, conditions, updated
+from fleettree.reports.review.entries import Action, Entry, about, updated
 from fleettree.reports.review.fields import Field, Side, differences
-from fleettree.reports.review.leaf_changes import LeafChanges, Placed, ReleaseChange
+from fleettree.reports.review.leaf_changes import LeafChanges, ReleaseChange
 
 
 class ReleaseChanges:
@@ -43,7 +43,7 @@ class ReleaseChanges:
         self._after_again = self._after.again(new for _, new in self._varying.values())
         self.entries = [entry for each in rendered for entry in self._entries(*each)]
 
-    def _contents(self, revision: ReleaseContents, release: Placed | None, when: str) -> Contents | None:
+    def _contents(self, revision: ReleaseContents, release: Planned | None, when: str) -> Contents | None:
         if release is None:
             return {}
         if isinstance(contents := revision.of(release.leaf), FleetError):
@@ -55,8 +55,8 @@ class ReleaseChanges:
             return None
         return contents
 
-    def _object(self, release: Placed, ref: Ref) -> tuple[str, str]:
-        return self._leaves.place_of(release.leaf.id.cluster), ref.key
+    def _object(self, release: Planned, ref: Ref) -> tuple[str, str]:
+        return self._leaves.changes.scope.names.identity(release.leaf.id.cluster), ref.key
 
     def _entries(self, change: ReleaseChange, old: Contents, new: Contents) -> Iterator[Entry]:
         if change.before:
@@ -71,21 +71,19 @@ class ReleaseChanges:
             elif fields := self._without_noise(change, ref, old[ref], each):
                 yield updated(leaf, change.cause, each.body, fields, ref)
 
-    def _dropped(self, release: Placed, ref: Ref, content: Content, cause: str) -> Entry:
+    def _dropped(self, release: Planned, ref: Ref, content: Content, cause: str) -> Entry:
         leaf, key = release.leaf, self._object(release, ref)
-        if heir := self._arriving.get(key) or self._leaves.wanted.get(key):
+        if heir := self._arriving.get(key) or self._leaves.changes.wanted.get(key):
             holder = heir.leaf.id.ref if heir.leaf.id.is_release else heir.part.title
             return about(leaf.id, Action.KEEP, cause, f"{holder} wants it", inside=ref)
-        keep_when = leaf.keep_when if content.from_crds_folder else leaf.keep_when - {KeepWhen.FOLDER_CRDS}
-        verdict = decide(
-            RemovalFacts(manifest=content.body, claim=Claim("", leaf.id, "", keep_when=keep_when))
-        )
+        changes = self._leaves.changes
+        deployed = changes.deployed.leaves[leaf.id]
+        verdict = decide_inside(changes, deployed, content.body, from_crds_folder=content.from_crds_folder)
         if not isinstance(verdict, Delete):
-            return about(leaf.id, Action.KEEP, cause, str(verdict.reason), inside=ref)
-        remark = conditions(
-            content.body, release.part.adopt, if_ours=content.from_crds_folder, hook=content.hook
-        )
-        return about(leaf.id, Action.DELETE, cause, remark, inside=ref)
+            return about(leaf.id, Action.KEEP, cause, remark_on(verdict), inside=ref)
+        if content.hook:
+            verdict = Delete((Condition.LEFT_BY_HOOK, *verdict.conditions))
+        return about(leaf.id, Action.DELETE, cause, remark_on(verdict), inside=ref)
 
     def _without_noise(
         self, change: ReleaseChange, ref: Ref, old: Content, new: Content

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from fleettree.changes.cluster_names import ClusterNames
 from fleettree.formats.json_text import Json
 from fleettree.planning.digest import cluster_settings, fleet_settings, part_settings
 from fleettree.planning.plan import Part, Plan
@@ -17,14 +18,14 @@ def setting_changes(before: Plan, after: Plan, leaves: LeafChanges) -> Iterator[
     yield from _changed(
         f"Fleet {now.fleet.name}", None, fleet_settings(then.fleet), fleet_settings(now.fleet)
     )
-    yield from _clusters(before, after, leaves.causes.renamed)
+    yield from _clusters(before, after, leaves.changes.scope.names)
     for part in after.parts():
         if old := leaves.predecessors.get(leaves.causes.key(part)):
             yield from _changed(part.title, part.owner.cluster, _of(old, before), _of(part, after))
 
 
-def _clusters(before: Plan, after: Plan, renamed: dict[str, str]) -> Iterator[Entry]:
-    earlier = {renamed.get(name, name): each for name, each in before.environment.clusters.items()}
+def _clusters(before: Plan, after: Plan, names: ClusterNames) -> Iterator[Entry]:
+    earlier = {names.today(name): each for name, each in before.environment.clusters.items()}
     for name, cluster in after.environment.clusters.items():
         if (old := earlier.pop(name, None)) is None:
             yield Entry(Statement(Action.CHANGE, "inventory", f"Cluster {name}", "joins the fleet"), name)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from fleettree.changes.removals import Fate, Removal
-from fleettree.documents.lock import is_remote
-from fleettree.documents.specs import Cluster, Profile, Provider
+from fleettree.changes.change_set import ChangeSet
+from fleettree.changes.stock_features import UNDER_STOCK
 from fleettree.errors import Problems, some
 from fleettree.formats.json_text import Json
+from fleettree.ownership.facts import Keep
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
-from fleettree.planning.plan import Leaf, Part, Plan
 from fleettree.rendering.files import Files
 from fleettree.sources.resolving import Sources
 from fleettree.stack import stored
@@ -23,59 +22,20 @@ from fleettree.tree.inputs import base_settings, marker_inputs
 if TYPE_CHECKING:
     from fleettree.tree.preparing import RunInputs
 
-_UNDER = "under delivery: pulumi-kubernetes"
 
-
-def check(run_inputs: "RunInputs", plan: Plan, going: Sequence[Removal], problems: Problems) -> None:
-    """Refuses, by name, what the stock plugin would ignore."""
+def check(run_inputs: "RunInputs", changes: ChangeSet, problems: Problems) -> None:
+    """Refuses what this run's options and state ask of the stock plugin, and it cannot do."""
     environment, state = run_inputs.environment, run_inputs.state
-    for switch in run_inputs.options.guarded_only:
-        problems.add(f"{switch} does not work {_UNDER}")
-    if environment.fleet.spec.shards > 1:
-        problems.add(f"shards do not work {_UNDER}", environment.fleet.where("spec", "shards"))
-    documents: list[Cluster | Profile | Provider] = [
-        *environment.clusters.values(),
-        *environment.profiles.values(),
-        *environment.providers.values(),
-    ]
-    for document in documents:
-        shared = document.spec.shared.releases if isinstance(document, Provider) else []
-        for release in (*document.spec.releases, *shared):
-            if (
-                release.via == "helm"
-                and "crds" in release.model_fields_set
-                and release.crds == "CreateReplace"
-            ):
-                problems.add(f"crds: CreateReplace does not work {_UNDER}. Use Create", document.where())
-    for part, leaf in plan.leaves():
-        for feature in _unsupported(part, leaf):
-            problems.add(f"{feature} does not work {_UNDER} ({part.title})", leaf.origin, part.owner.cluster)
+    for variable in run_inputs.options.guarded_only:
+        problems.add(f"{variable} does not work {UNDER_STOCK}")
     retained = {each.leaf for each in state.leaves if each.resource.get("retainOnDelete")}
-    if late := [
-        str(each.held.id) for each in going if each.fate is Fate.KEPT and each.held.id not in retained
-    ]:
+    kept = (each.leaf.id for each in changes.removals if isinstance(each.verdict, Keep))
+    if late := [str(leaf) for leaf in kept if leaf not in retained]:
         problems.add(
-            f"{some(late)} should stay, but would be deleted: {_UNDER} the state must know that beforehand. "
-            "Run `up` once with the new setting and without the removal"
+            f"{some(late)} should stay, but would be deleted: {UNDER_STOCK} "
+            "the state must know that beforehand. Run `up` once with the new setting and without the removal"
         )
     _check_frozen_charts(Files(Sources(environment.root)), state, run_inputs.frozen, problems)
-
-
-def _unsupported(part: Part, leaf: Leaf) -> Iterator[str]:
-    release = leaf.body if leaf.id.is_release else {}
-    used = {
-        "adopt: keep": part.adopt == "keep",
-        "adopting a release": part.adopt == "own" and release,
-        "`ignore`": leaf.ignore,
-        "patching a release": "patches" in release,
-        "plainHttp": release.get("plainHttp"),
-        "a locked chart": "pin" in release and is_remote(release),
-        "a chart from Git or a URL": {"git", "url"} & release.keys(),
-        "a chart whose dependencies are not in its charts/ folder": "dependencies" in release,
-        "cluster.live before the cluster exists": part.awaits_cluster,
-        "a top-level field named id or urn": {"id", "urn"} & leaf.body.keys(),
-    }
-    return (feature for feature, found in used.items() if found)
 
 
 def _check_frozen_charts(files: Files, state: State, frozen: Set[Owner], problems: Problems) -> None:
@@ -84,8 +44,8 @@ def _check_frozen_charts(files: Files, state: State, frozen: Set[Owner], problem
         inputs = stored.revealed(each.given) if each.leaf.is_release and each.leaf.owner in frozen else {}
         if (digest := inputs.get("description")) and digest != files.chart_digest(inputs["chart"]):
             problems.add(
-                f"{inputs['chart']} has changed, and {_UNDER} a cluster that is paused or not selected "
-                "could be upgraded to it. Put the new chart in another folder",
+                f"{inputs['chart']} has changed, and {UNDER_STOCK} a cluster that is paused or "
+                "not selected could be upgraded to it. Put the new chart in another folder",
                 cluster=each.leaf.owner.cluster,
             )
 
@@ -95,7 +55,7 @@ def reshape(run_inputs: "RunInputs", nodes: Sequence[Node], problems: Problems) 
     state, frozen = run_inputs.state, run_inputs.frozen
 
     def object_of(key: Key) -> tuple[str, str]:
-        return run_inputs.object_of(LeafId.parse(key.name))
+        return run_inputs.names.object_of(LeafId.parse(key.name))
 
     live = [node for node in nodes if node.owner not in frozen]
     claims: dict[tuple[str, str], list[Node]] = {}
@@ -112,7 +72,7 @@ def reshape(run_inputs: "RunInputs", nodes: Sequence[Node], problems: Problems) 
     for found in sorted(claims.keys() & held.keys()):
         problems.add(
             f"{held[found].leaf.ref} belongs to {held[found].node.owner}, which this run leaves as it is. "
-            f"To share it with {claims[found][0].owner} {_UNDER}, run `up` with both"
+            f"To share it with {claims[found][0].owner} {UNDER_STOCK}, run `up` with both"
         )
     groups = [group for found, group in claims.items() if len(group) > 1 or found in pinned]
     management = base_settings(run_inputs.environment, None).management

@@ -55,13 +55,13 @@ def stock_leaves(
 ) -> dict[Key, StockLeaf]:
     """Raises BadInput if an object cannot keep its resource."""
     state, problems, leaves = run_inputs.state, Problems(), {}
-    before = {run_inputs.object_of(each.leaf): each for each in state.leaves}
+    before = {run_inputs.names.object_of(each.leaf): each for each in state.leaves}
     for node in (each for each in nodes if each.key.is_leaf):
         leaf = LeafId.parse(node.key.name)
         if node.owner in run_inputs.frozen or node.inputs.keys() == {"terms"}:
             leaves[node.key] = _replayed(state.nodes[node.key])
             continue
-        old = before.get(run_inputs.object_of(leaf))
+        old = before.get(run_inputs.names.object_of(leaf))
         if old and providers.identifier(old.leaf.cluster) != providers.identifier(leaf.cluster):
             problems.add(
                 f"{leaf.ref} cannot move from {old.leaf.cluster} to {leaf.cluster} without being deleted, "

@@ -55,7 +55,7 @@ class StockProviders:
         for resource in self._run_inputs.state.resources:
             key = key_of(resource["urn"])
             if key and key.types in (f"{stored.FLEET}${_TYPE}", f"{stored.FLEET}${stored.CLUSTER}${_TYPE}"):
-                cluster = self._run_inputs.name_today(key.name.removesuffix(ADOPTING))
+                cluster = self._run_inputs.names.today(key.name.removesuffix(ADOPTING))
                 found[cluster, key.name.endswith(ADOPTING)] = stored.revealed(
                     with_secrets(resource["inputs"])
                 )
@@ -69,7 +69,7 @@ class StockProviders:
 
     def identifier(self, cluster: str) -> str:
         """It never changes, since a new one would replace everything on the cluster."""
-        today = self._run_inputs.name_today(cluster)
+        today = self._run_inputs.names.today(cluster)
         before = self._stored.get((today, False)) or self._stored.get((today, True)) or {}
         return str(
             before.get("clusterIdentifier") or self._run_inputs.connections.cluster_uids.get(today, today)
@@ -78,7 +78,7 @@ class StockProviders:
     def of(self, cluster: str, *, adopting: bool = False) -> "pulumi_kubernetes.Provider":
         import pulumi_kubernetes
 
-        cluster = self._run_inputs.name_today(cluster)
+        cluster = self._run_inputs.names.today(cluster)
         if (cluster, adopting) not in self._made:
             parent, gate = self._anchor(cluster)
             name = MANAGEMENT if cluster == MANAGEMENT else parent.pulumi_resource_name

@@ -1,0 +1,96 @@
+"""What one run does, object by object. `changes/comparing.py` works it out."""
+
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from fleettree.changes.actions import Action, action_for
+from fleettree.changes.cluster_names import ClusterNames, ObjectKey
+from fleettree.changes.deployed import Deployed, DeployedLeaf
+from fleettree.formats.json_text import Json, to_json
+from fleettree.ownership.facts import Delete, Verdict
+from fleettree.ownership.leaves import LeafId, Owner
+from fleettree.planning.plan import Leaf, Part, Plan
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunScope:
+    names: ClusterNames
+    frozen: Set[Owner] = frozenset()  # left exactly as they are: paused, or not selected
+    elsewhere: Set[Owner] = frozenset()  # in another stack, whose run may never come
+    detached: Set[Owner] = frozenset()
+    gone: Set[str] = frozenset()
+
+
+class Planned(NamedTuple):
+    part: Part
+    leaf: Leaf
+
+
+class Pair(NamedTuple):
+    """A leaf that stays, or one that hands its object to a new leaf."""
+
+    before: DeployedLeaf
+    after: Planned
+
+
+class Removal(NamedTuple):
+    leaf: DeployedLeaf
+    verdict: Verdict
+
+
+class Entry(NamedTuple):
+    action: Action
+    leaf: LeafId
+    remark: str = ""  # why it stays, or on what condition it goes
+    former: LeafId | None = None  # the leaf that it moves from
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeSet:
+    deployed: Deployed
+    plan: Plan
+    scope: RunScope
+    retired: Set[Owner]  # by their deployed names
+    removals: list[Removal]
+    pairs: list[Pair]
+    creations: list[Planned]
+    wanted: Mapping[ObjectKey, Planned]  # of several leaves that want an object, one that is new
+
+    @cached_property
+    def deletions(self) -> list[DeployedLeaf]:
+        return [each.leaf for each in self.removals if isinstance(each.verdict, Delete)]
+
+    def entries(self) -> Iterator[Entry]:
+        for leaf, verdict in self.removals:
+            yield Entry(action_for(verdict), leaf.id, remark_on(verdict))
+        for before, after in self.pairs:
+            if before.id != after.leaf.id:
+                yield Entry(Action.MOVE, after.leaf.id, former=before.id)
+            elif _is_edited(before, after):
+                yield Entry(Action.UPDATE, before.id)
+        for _, new in self.creations:
+            yield Entry(Action.CREATE, new.id, "if missing" if new.implicit else "")
+
+
+def remark_on(verdict: Verdict) -> str:
+    if not isinstance(verdict, Delete):
+        return str(verdict.reason)
+    return f"only if {' and '.join(verdict.conditions)}" if verdict.conditions else ""
+
+
+def _is_edited(before: DeployedLeaf, after: Planned) -> bool:
+    """New rules count too, since they are written into the claim."""
+    part, leaf = after
+    same_rules = (before.adopt, before.keep_when, before.implicit) == (
+        part.adopt,
+        leaf.keep_when,
+        leaf.implicit,
+    )
+    return not (before.settled and same_rules and _is_same(before.body, leaf.body))
+
+
+def _is_same(one: Json | None, other: Json) -> bool:
+    # As text, because to Python true is 1.
+    return one is other or to_json(one) == to_json(other)

@@ -1,0 +1,72 @@
+"""Whether a profile's objects on a cluster are the wanted ones, and are healthy."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from fleettree.errors import some
+from fleettree.formats.json_text import Json
+from fleettree.kube.api import Api
+from fleettree.kube.waiting import Deadline, wait_for
+from fleettree.live.awaiting import await_ready, awaited_in_release
+from fleettree.live.chart_rendering import content_digest
+from fleettree.live.drift import changed_paths
+from fleettree.live.records import records_of
+from fleettree.live.release_history import History
+from fleettree.live.releases import object_drift
+from fleettree.objects.kinds import RELEASE, Ref
+from fleettree.objects.readiness import removes_itself
+from fleettree.ownership.leaves import MANAGEMENT
+from fleettree.planning.plan import Leaf
+
+
+def await_healthy(
+    connect: Callable[[str], Api], cluster: str, awaits: list[Json], deadline: Deadline
+) -> None:
+    """Waits for a part's objects and releases, and then for its health checks."""
+    for target in sorted({each["target"] for each in awaits}):
+        api = connect(cluster if target == "cluster" else MANAGEMENT)
+        here = [each for each in awaits if each["target"] == target]
+        await_ready(api, [each for awaited in here for each in _objects_of(api, awaited)], deadline)
+        for check in (each for each in here if "jsonPath" in each):
+            wait_for(deadline, partial(_why_unhealthy, api, check))
+
+
+def _objects_of(api: Api, awaited: Json) -> list[Json]:
+    if "object" not in awaited:
+        return []
+    if (ref := Ref.of(awaited["object"])).group_kind != RELEASE:
+        return [awaited["object"]]
+    listed = (each for record in records_of(api, ref)[-1:] for each in record.revision.objects)
+    return awaited_in_release(listed, jobs=awaited.get("jobs", False))
+
+
+def why_not_current(api: Api, root: Path, leaf: Leaf) -> str | None:
+    """Why what is live is not what the leaf wants."""
+    ref = leaf.id.ref
+    if leaf.id.is_release:
+        history = History(api, ref)
+        if not (history.records and history.has_deployed(content_digest(root, leaf.body))):
+            return f"{ref} is not at the wanted version"
+        return next(object_drift(api, leaf.body, history.records[-1].revision.objects), None)
+    paths = changed_paths(api, leaf.body, leaf.ignore)
+    if paths is None and not removes_itself(leaf.body):
+        return f"{ref} is missing"
+    return f"{ref} differs in {some(paths)}" if paths else None
+
+
+def _why_unhealthy(api: Api, check: Json) -> str | None:
+    import jsonpath  # slow to import, and few fleets have health checks
+
+    ref = Ref(
+        check["apiVersion"].rpartition("/")[0], check["kind"], check.get("namespace", ""), check["name"]
+    )
+    if (live := api.get(ref, check["apiVersion"])) is None:
+        return f"the health check finds no {ref} on {api.name}"
+    found = jsonpath.findall(check["jsonPath"], live)
+    # YAML reads a condition's True as a boolean.
+    if found and all(str(each) == str(check.get("equals", each)) for each in found):
+        return None
+    wanted = f", not {check['equals']!r}" if "equals" in check else ""
+    shown = "another value" if found and ref.kind == "Secret" else some(map(repr, found)) or "nothing"
+    return f"the health check {check['jsonPath']} of {ref} on {api.name} finds {shown}{wanted}"

@@ -1,0 +1,238 @@
+"""Edits a state before a run: adds recovered claims, and the markers that tell the next run if it died."""
+
+import json
+import uuid
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+from fleettree.errors import Refused
+from fleettree.formats.json_text import Json, to_json
+from fleettree.kube.sources import KubeconfigSource
+from fleettree.live.search import Marked
+from fleettree.objects.kinds import FLUX_RELEASE, Ref
+from fleettree.objects.stages import stage_of
+from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner, escape
+from fleettree.runner.project import Project
+from fleettree.stack import stored
+from fleettree.stack.nodes import Key, Node, fleet_key, leaf_key, marker_key, owner_key
+from fleettree.stack.pulumi_cli import pulumi
+from fleettree.stack.state import State, key_of
+from fleettree.stack.stored import ResourceSettings
+from fleettree.tree.graph import FLEET_OWNER, profile_key, protect_marker
+from fleettree.tree.inputs import keep_needed_sources, marker_inputs
+from fleettree.tree.preparing import RunInputs
+
+_PUBLIC_INPUTS = ("terms", stored.ADDING, stored.PROVIDERS)
+_RECOVERED = "(recovered)"
+_FLUX_PLACEMENT = ("kubeConfig", "releaseName", "targetNamespace", "storageNamespace")
+
+
+def add_recovered_claims(
+    project: Project, run_inputs: RunInputs, planned: Sequence[Node], unknown: Mapping[LeafId, Marked]
+) -> State:
+    """The state with these claims in it, no pending operation of ours, and a marker that says "unfinished".
+
+    Only a run that ends in order deletes that marker. `planned` gives the claims that are still wanted
+    their place in the tree, and so their order of removal.
+    """
+    state = run_inputs.state
+    fleet = next((key for key in state.nodes if key.type == stored.FLEET), None) or fleet_key(
+        escape(run_inputs.environment.fleet.name)
+    )
+    found = {leaf_key(leaf): marked for leaf, marked in unknown.items()}
+    owners = {leaf.owner for leaf in unknown}
+    nodes = [Node(key=fleet, parent=None, owner=None)]
+    nodes += [
+        replace(node, parent=fleet if node.parent and node.parent.type == stored.FLEET else node.parent)
+        for node in planned
+        if node.owner in owners and (node.key in found or not node.key.is_leaf)
+    ]
+    placed = {node.key for node in nodes}
+    nodes += _unwanted(
+        run_inputs, fleet, sorted((leaf for leaf in unknown if leaf_key(leaf) not in placed), key=_rank)
+    )
+    unfinished = marker_inputs(FLEET_OWNER, ResourceSettings(role="unfinished"))
+    nodes.append(Node(key=marker_key(fleet, "unfinished"), parent=fleet, owner=None, inputs=unfinished))
+    nodes += _signposts(run_inputs, fleet)
+    nodes += _early_notes(planned, state, fleet)
+    writer = _Writer(project, state)
+    for node in nodes:
+        marked = found.get(node.key)
+        writer.add(
+            replace(node, inputs=_inputs(run_inputs, node, marked)), _outputs(marked) if marked else {}
+        )
+    pending = state.deployment.get("pending_operations") or ()
+    others = [each for each in pending if not each["resource"]["type"].startswith(f"{stored.PACKAGE}:")]
+    deployment = state.deployment | {"resources": writer.resources, "pending_operations": others}
+    return State({"version": 3} | state.exported | {"deployment": deployment})
+
+
+def _early_notes(planned: Sequence[Node], state: State, fleet: Key) -> Iterator[Node]:
+    """What the owners' first markers say. A run without checkpoints would save those only at its end."""
+    if adding := " ".join(node.inputs[stored.ADDING] for node in planned if stored.ADDING in node.inputs):
+        inputs = marker_inputs(FLEET_OWNER, ResourceSettings(role="unfinished")) | {stored.ADDING: adding}
+        yield Node(
+            key=marker_key(fleet, f"unfinished-{uuid.uuid4().hex[:8]}"),
+            parent=fleet,
+            owner=None,
+            inputs=inputs,
+        )
+    for node in planned:
+        if node.owner and node.key == protect_marker(node.owner).key and node.key not in state.nodes:
+            yield replace(
+                node, key=marker_key(fleet, f"protect/{node.owner}"), parent=fleet, owner=None, alias=None
+            )
+
+
+def _signposts(run_inputs: RunInputs, fleet: Key) -> Iterator[Node]:
+    """Where a run may write that no leaf names yet. By the next run, that cluster's document may be gone."""
+    connections, known = run_inputs.connections, {each.leaf.cluster for each in run_inputs.state.leaves}
+    for name, source in connections.sources.items():
+        exists_or_may = (
+            name in connections.cluster_uids or source.secret or name in run_inputs.state.pending_clusters
+        )
+        if name != MANAGEMENT and name not in known and exists_or_may:
+            settings = ResourceSettings(role="unfinished", cluster=source.stored())
+            inputs = marker_inputs(Owner("cluster", name), settings)
+            yield Node(key=marker_key(fleet, f"unfinished/{name}"), parent=fleet, owner=None, inputs=inputs)
+
+
+def mark_for_redo(state: State, keys: Set[Key]) -> State:
+    """The engine updates a resource that has errors, even if its inputs are the same."""
+    redo = {"initErrors": ["an earlier run may have changed it without a record"]}
+    resources = [redo | each if key_of(each["urn"]) in keys else each for each in state.resources]
+    return State(state.exported | {"deployment": state.deployment | {"resources": resources}})
+
+
+def replace_state(project: Project, old: State, new: State) -> None:
+    if State.export(project.root, project.stack).exported != old.exported:
+        raise Refused("another run has changed the stack meanwhile. Run again.")
+    pulumi(project.root, project.stack, "stack", "import", stdin=json.dumps(new.exported))
+
+
+class _Rank(NamedTuple):
+    """Sorts leaves in the order of their creation."""
+
+    of_cluster: bool
+    owner: Owner
+    is_addon: bool
+    stage: int
+
+
+def _rank(leaf: LeafId) -> _Rank:
+    return _Rank(bool(leaf.owner.cluster), leaf.owner, leaf.target != "definition", stage_of(leaf.ref))
+
+
+def _unwanted(run_inputs: RunInputs, fleet: Key, leaves: Sequence[LeafId]) -> Iterator[Node]:
+    """Claims that no document explains, ordered by kind alone, and removed before any provider."""
+    provider_ends = [
+        key
+        for key, each in run_inputs.state.nodes.items()
+        if key.type == stored.MARKER and each.node.owner and not each.node.owner.cluster
+    ]
+    for owner, owned in groupby(leaves, lambda leaf: leaf.owner):
+        component = owner_key(owner)
+        yield Node(key=component, parent=fleet, owner=owner)
+        after: tuple[Key, ...] = ()
+        for rank, members in groupby(owned, _rank):
+            parent = profile_key(owner.name, _RECOVERED) if owner.cluster and rank.is_addon else component
+            gate = marker_key(parent, f"recovered-{uuid.uuid4().hex[:8]}")
+            if not rank.is_addon:
+                after += tuple(provider_ends)
+            stage = [Node(key=leaf_key(leaf), parent=parent, owner=owner, after=(gate,)) for leaf in members]
+            yield Node(key=parent, parent=component, owner=owner)
+            yield Node(key=gate, parent=parent, owner=owner, inputs=marker_inputs(owner), after=after)
+            yield from stage
+            after = tuple(node.key for node in stage)
+        if not owner.cluster:
+            provider_ends += after
+
+
+def _inputs(run_inputs: RunInputs, node: Node, marked: Marked | None) -> Json:
+    """A leaf gets only what is needed to remove it. One that is still wanted then differs, and is updated."""
+    if marked is None:
+        return {key: value for key, value in node.inputs.items() if key in _PUBLIC_INPUTS}
+    leaf = marked.claim.leaf
+    cluster, management = (
+        run_inputs.connections.sources.get(cluster_name) for cluster_name in (leaf.owner.name, MANAGEMENT)
+    )
+    base = ResourceSettings(
+        cluster=_stored(cluster),
+        management=_stored(management),
+        delete_timeout=run_inputs.environment.fleet.spec.delete_timeout,
+    )
+    settings = (
+        ResourceSettings.parse(node.inputs["terms"])
+        if node.inputs
+        else keep_needed_sources(base, {leaf.target})
+    )
+    inputs = {
+        "terms": replace(settings, keep_when=sorted({*settings.keep_when, *marked.claim.keep_when})).text()
+    }
+    if leaf.is_release:
+        return inputs | {"release": to_json({"name": leaf.ref.name, "namespace": leaf.ref.namespace})}
+    ref = Ref.of(marked.live)
+    manifest = {
+        "apiVersion": marked.live["apiVersion"],
+        "kind": ref.kind,
+        "metadata": {"name": ref.name, "namespace": ref.namespace},
+    }
+    if ref.group_kind == FLUX_RELEASE and (live := run_inputs.connections.connect(leaf.cluster).get(ref)):
+        manifest["spec"] = {key: value for key, value in live["spec"].items() if key in _FLUX_PLACEMENT}
+    return inputs | {"manifest": to_json(manifest)}
+
+
+def _stored(source: KubeconfigSource | None) -> Json | None:
+    return source.stored() if source else None
+
+
+def _outputs(marked: Marked) -> Json:
+    claim = marked.claim
+    outputs = {"cluster": claim.cluster_uid, "claim": claim.key, "adopted": claim.adopted}
+    outputs["uid"] = "" if claim.leaf.is_release else marked.live["metadata"]["uid"]
+    return {key: value for key, value in outputs.items() if value}
+
+
+class _Writer:
+    """Appends nodes to a state's resources, in the engine's own format."""
+
+    def __init__(self, project: Project, state: State) -> None:
+        self._project = project
+        self.resources = list(state.resources)
+        self._urns = {key: each.resource["urn"] for key, each in state.nodes.items()}
+        fleet = next((urn for key, urn in self._urns.items() if key.type == stored.FLEET), "::")
+        self._above = fleet.split("::")[-2].removesuffix(stored.FLEET)
+        self._stack = self._only(
+            "pulumi:pulumi:Stack", f"{project.name}-{project.stack_name}", {"custom": False}
+        )["urn"]
+        provider = self._only(
+            f"pulumi:providers:{stored.PACKAGE}", "default", {"custom": True, "id": str(uuid.uuid4())}
+        )
+        self._provider = f"{provider['urn']}::{provider['id']}"
+
+    def _only(self, type_: str, name: str, fields: Json) -> Json:
+        if not any(each["type"] == type_ for each in self.resources):
+            urn = Key(type_, name).urn(self._project.name, self._project.stack_name)
+            self.resources.append({"urn": urn, "type": type_} | fields)
+        return next(each for each in self.resources if each["type"] == type_)
+
+    def add(self, node: Node, outputs: Json) -> None:
+        if node.key in self._urns:
+            return
+        self._urns[node.key] = urn = node.key.urn(self._project.name, self._project.stack_name, self._above)
+        resource = {
+            "urn": urn,
+            "type": node.key.type,
+            "custom": node.key.is_custom,
+            "parent": self._urns[node.parent] if node.parent else self._stack,
+            "dependencies": [self._urns[key] for key in node.after if key in self._urns],
+        }
+        custom = {
+            "id": stored.RESOURCE_ID,
+            "provider": self._provider,
+            "inputs": node.inputs,
+            "outputs": outputs,
+        }
+        self.resources.append(resource | (custom if node.key.is_custom else {}))
