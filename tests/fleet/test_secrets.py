@@ -73,3 +73,20 @@ def test_secrets_appear_in_no_output_state_file_or_command_line(fleet, edge1):
     assert "upgrade" in everything and "PULUMI_CONFIG" not in (fleet.root / "commands").read_text()
     for secret in SECRETS.values():
         assert secret not in everything and base64.b64encode(secret.encode()).decode() not in everything
+
+
+def test_a_failing_health_check_shows_and_stores_no_secret(fleet):
+    t = fleet.name
+    fleet.pulumi("config", "set", "--secret", "token", SECRETS["token"])
+    check = {"apiVersion": "v1", "kind": "ConfigMap", "name": t, "jsonPath": "{.data.key}", "equals": "x"}
+    fleet.write(
+        cluster("edge-1"),
+        profile("settings", config_map(t, key='Bearer {{ secret("token") }}')),
+        profile("checks", healthChecks=[check], dependsOn=["settings"], timeout="1s"),
+    )
+
+    result = fleet.up(code="failure")
+
+    assert "finds '(secret)', not 'x'" in result
+    stored = [each for each in (fleet.root / "state").rglob("*") if each.is_file()]
+    assert [each.name for each in stored if SECRETS["token"] in each.read_text(errors="replace")] == []

@@ -180,3 +180,10 @@ def test_a_kustomize_folder_is_built(tmp_path):
     }
     plan = planned(tmp_path, cluster("a"), profile("p", manifests=[{"path": "app"}]), files=files)
     assert [str(leaf.id.ref) for leaf in leaves(plan)] == ["ConfigMap apps/my-x"]
+
+
+def test_a_wave_that_has_no_cluster_is_a_warning(tmp_path):
+    rollout = {"waves": [{"matchLabels": {"ring": "canray"}}, {"matchLabels": {"ring": "canary"}}]}
+    clusters = cluster("a", {"ring": "canary"}), cluster("b")
+    [warning] = planned(tmp_path, *clusters, profile("p", config("x"), rollout=rollout)).warnings
+    assert "wave 1 of p has no cluster" in str(warning)

@@ -87,3 +87,20 @@ def test_sops_values_are_masked_in_a_release(tmp_path, encrypt):
     assert leaf.body["values"] == {"password": "hunter2", "port": 5432, "user": "app"}
     assert leaf.shown["values"]["user"] == "app"
     assert "hunter2" not in str(leaf.shown)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {
+            "releases": [
+                {"name": "app", "chart": "app", "repository": 'https://u:{{ secret("a") }}@example.com'}
+            ]
+        },
+        {"releases": [{"name": "app", "chart": 'oci://example.com/{{ secret("a") }}'}]},
+        {"releases": [{"name": "app", "chart": "oci://example.com/app", "version": '{{ secret("a") }}'}]},
+        {"manifests": [{"path": '{{ secret("a") }}.yaml', "allowEmpty": True}]},
+    ],
+)
+def test_a_secret_cannot_go_into_a_public_field(tmp_path, entry):
+    assert "cannot use secret(): it is public" in refusal(tmp_path, cluster("a"), profile("p", **entry))

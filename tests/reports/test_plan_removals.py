@@ -166,3 +166,16 @@ def test_a_change_of_installer_is_named_as_refused(base, tmp_path, then, now):
     write(tmp_path, installed(now))
     [refusal] = data(tmp_path, "plan")["refusals"]
     assert "would uninstall Release default/app" in refusal
+
+
+def test_removing_a_paused_clusters_provider_is_named_as_refused(base, tmp_path):
+    base(provider("aws", config("controller")), cluster("a", providers=["aws"]))
+    write(tmp_path, cluster("a", paused=True))
+    assert data(tmp_path, "plan")["refusals"] == ["Provider aws cannot be removed: a still uses it"]
+
+
+def test_a_feature_that_the_stock_delivery_lacks_is_named_as_refused(base, tmp_path):
+    base(A, CORE, delivery="pulumi-kubernetes")
+    write(tmp_path, A, profile("core", config("settings"), adopt="keep"), delivery="pulumi-kubernetes")
+    [refusal] = data(tmp_path, "plan")["refusals"]
+    assert "adopt: keep does not work under delivery: pulumi-kubernetes" in refusal

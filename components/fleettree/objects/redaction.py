@@ -17,6 +17,7 @@ _REJECTED_VALUE = re.compile(
     r"""((?:Invalid|Unsupported|Duplicate) value: |Value:)("(?:[^"\\]|\\.)*"|\{.*\}|[^\s:}]+)"""
 )
 _QUOTED = re.compile(r"""(?<!\w)(["'`])(.+?)(?:\.\.\.)?\1""")
+_SPACE = re.compile(r"\s+|\\n")
 _NAME = re.compile(r"[\w.-]*\w")
 
 
@@ -54,10 +55,8 @@ def _find_wholes(message: str, forms: Set[str]) -> Iterator[tuple[int, int]]:
 
 def _find_parts(message: str, forms: Set[str]) -> Iterator[tuple[int, int]]:
     # The plain words of a longer text, such as a configuration file, are in honest messages too.
-    words = (
-        word for form in forms for word in form.split() if word == form or not word.rstrip(":,.").isalpha()
-    )
-    searched = "\n".join(words)
+    words = ((word, form) for form in forms for word in _SPACE.split(form))
+    searched = "\n".join(word for word, form in words if word == form or not word.rstrip(":,.").isalpha())
     for start in range(len(message) - _SHORTEST_PART + 1):
         part = message[start : start + _SHORTEST_PART]
         if "\n" not in part and part in searched:
