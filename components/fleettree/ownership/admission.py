@@ -43,9 +43,9 @@ def admit(existing: Existing, fleet: str, adopt: Adopt, where: str) -> Adopted:
 
 def _inherited(claims: Collection[Claim], adopt: Adopt) -> Adopted:
     """What was adopted stays adopted, on the terms that the document gives today."""
-    settings = {claim.adopted for claim in claims} - {""}
-    if not settings:
+    terms = {claim.adopted for claim in claims} - {""}
+    if not terms:
         return ""
     if adopt != "never":
         return adopt
-    return "keep" if "keep" in settings else "own"
+    return "keep" if "keep" in terms else "own"
