@@ -5,7 +5,7 @@ import time
 import pytest
 from applying.bench import annotated
 
-from support.documents import config_map, crd, deployment, manifest, volume_claim, webhook, widget
+from support.documents import config_map, crd, deployment, manifest, namespace, volume_claim, webhook, widget
 from support.planes import eventually
 
 RECREATE = {"fleettree.dev/on-immutable": "recreate"}
@@ -209,8 +209,8 @@ def test_drift_is_repaired_by_a_refresh(bench, deliver, edge1):
     assert edge1.get(config_map(bench.name))["data"] == {"key": "value"}
 
 
-def test_what_others_need_is_written_first(bench, edge1):
-    t, deliver = bench.name, lambda *objects, **spec: bench.release(*objects, profile=spec)
+def test_what_others_need_is_written_first(bench, deliver, edge1):
+    t = bench.name
     token = annotated(secret(f"{t}-a"), {"kubernetes.io/service-account.name": f"{t}-z"})
     deliver(deployment(t), token, manifest("v1", "ServiceAccount", f"{t}-z", "default"), wait=False)
     with edge1.writes() as writes:
@@ -239,6 +239,29 @@ def test_a_cluster_scoped_custom_resource_survives_losing_its_ignored_namespace(
     deliver(widget(group, "one", None))
     bench.up()
     assert edge1.uids(widget(group, "one", None)) == before
+
+
+def test_an_api_that_is_down_holds_back_a_namespace_by_name_and_with_a_way_out(bench, deliver, edge1):
+    group = f"{bench.name}.example.com"
+    spec = {"group": group, "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    spec |= {"service": {"name": "nobody", "namespace": "default"}, "insecureSkipTLSVerify": True}
+    down = manifest("apiregistration.k8s.io/v1", "APIService", f"v1.{group}", spec=spec)
+    deliver(namespace(bench.name), config_map(bench.name))
+    bench.up()
+    edge1.create(down)
+    try:
+        eventually(lambda: edge1.get(down).get("status", {}).get("conditions"))
+        bench.nothing()
+        errors = bench.failing_up()
+        assert f"Namespace {bench.name} on edge-1 is not deleted" in errors
+        assert "fleettree.dev/on-removal: keep" in errors
+        assert edge1.lacks(config_map(bench.name))
+        edge1.patch(
+            namespace(bench.name), {"metadata": {"annotations": {"fleettree.dev/on-removal": "keep"}}}
+        )
+        assert f"kept Namespace {bench.name}" in bench.up()
+    finally:
+        edge1.delete(down)
 
 
 def test_a_paused_deployment_is_ready(bench, deliver, edge1):

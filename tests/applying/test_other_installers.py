@@ -3,7 +3,10 @@
 import pytest
 from applying.bench import hook, rename_writer
 
-from support.documents import config_map, deployment, job, manifest
+from fleettree.kube.connections import Connections
+from fleettree.kube.sources import KubeconfigSource
+from fleettree.live.chart_rendering import dropped_objects
+from support.documents import config_map, connection, deployment, job, manifest
 
 OWN = {"adopt": "own"}
 
@@ -79,3 +82,16 @@ def test_a_namesakes_object_is_not_taken_by_an_upgrade(bench, edge1):
     bench.release(config_map(t), config_map(f"{t}-theirs"))
     assert "is not this fleet's" in bench.failing_up()
     assert edge1.get(theirs)["data"] == theirs["data"]
+
+
+def test_what_an_adoption_would_drop_can_be_seen_beforehand(bench, edge1):
+    t = bench.name
+    objects = config_map(t), config_map(f"{t}-dropped"), config_map(f"{t}-gone")
+    bench.install_by_hand(edge1, *objects)
+    edge1.delete(objects[2])
+    release = {"name": t, "namespace": "default", "values": {}, "pin": {"digest": t}}
+    api = Connections(bench.root, {"edge-1": KubeconfigSource(**connection("edge-1"))}).connect("edge-1")
+    with edge1.writes() as writes:
+        dropped = dropped_objects(api, bench.root, release | {"chart": bench.chart("app", objects[0])})
+    assert dropped == [objects[1]]
+    assert writes == []

@@ -195,3 +195,29 @@ def test_an_upgrade_passes_a_version_that_is_no_longer_served(bench, edge1):
     bench.release(widget(group, "one"))
     bench.up()
     assert edge1.uids(widget(group, "one")) == before
+
+
+def test_drift_shows_its_other_findings_beside_a_patch_that_fails(fleet, edge1):
+    t = fleet.name
+    releases = [release(t, fleet.chart("app", service(t)))]
+    fleet.write(cluster("edge-1"), profile("addons", config_map(t), releases=releases))
+    fleet.up()
+    edge1.patch(config_map(t), {"data": {"key": "edited"}})
+    patch = {"target": {"kind": "Service"}, "patch": [{"op": "remove", "path": "/spec/nothing"}]}
+    fleet.write(cluster("edge-1"), profile("addons", config_map(t), releases=releases, patches=[patch]))
+    result = fleet.cli("drift", "--exit-code", code="failure")
+    assert "differs in data.key" in result
+    assert "remove /spec/nothing" in result
+
+
+def test_up_makes_a_release_whole_after_a_kill_at_any_write_of_its_removal(bench, edge1):
+    objects = config_map(bench.name), hook(config_map(f"{bench.name}-seed"), "post-install")
+    for writes in count(1):
+        bench.release(*objects)
+        bench.up(refresh=True)
+        assert edge1.uids(*objects)
+        bench.nothing()
+        with killed_after(writes) as made:
+            bench.up()
+        if len(made) < writes:
+            break

@@ -65,3 +65,61 @@ def test_other_writers_lose_what_the_next_apply_drops(before, after, theirs, lef
 def test_our_own_entries_and_those_of_subresources_lose_nothing():
     subject = live(entry("fleettree", A), entry("fleettree-claims", A), entry("hpa", A, subresource="scale"))
     assert without_dropped(subject, "fleettree", {}) is None
+
+
+def data(*keys, field="f:data"):
+    return {field: {f"f:{key}": {} for key in keys}}
+
+
+OURS, THEIRS = entry("helm", data("a")), entry("kubectl", data("z"), "Update")
+OUR_STATUS = entry("helm", {"f:status": {}}, subresource="status")
+OUR_TEXTS = entry("helm", data("a", field="f:stringData"))
+
+
+def test_only_the_managers_apply_counts_as_applied():
+    assert applied_fields(live(THEIRS, OUR_STATUS, entry("helm", data("b"), "Update"), OURS), "helm") == data(
+        "a"
+    )
+
+
+@pytest.mark.parametrize(
+    ("found", "expected"),
+    [
+        (live(OURS, THEIRS, OUR_STATUS), None),
+        (live(THEIRS), None),
+        (live(entry("helm", data("a"), "Update"), THEIRS), [OURS, THEIRS]),
+        (live(entry("flux", data("b")), OURS), [entry("helm", data("a", "b"))]),
+        (live(OURS, entry("flux", data("a"))), [OURS]),
+        (live(OUR_TEXTS, kind="Secret"), [OURS]),
+        (live(OURS, kind="Secret"), None),
+        (live(OUR_TEXTS), None),
+    ],
+    ids=["ours", "not ours", "update", "predecessor", "shared", "stringData", "data", "no Secret"],
+)
+def test_the_apply_inherits(found, expected):
+    assert inherited(found, "helm", {"flux"}) == expected
+
+
+ITEM = {"f:list": {'k:{"name":"a"}': {"f:ours": {}}}}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "theirs", "left"),
+    [
+        (data("a", "b"), data("a"), data("a", "b", "z"), data("a", "z")),
+        (data("a"), {}, data("a", "z"), data("z")),
+        (data("a"), {}, data("a"), {}),
+        (data("a", "b"), data("a"), data("b"), {}),
+        (data("a"), {}, {"f:data": {}}, {}),
+        (ITEM, {}, {"f:list": {'k:{"name":"a"}': {"f:defaulted": {}}}}, {}),
+    ],
+    ids=["one key", "all our keys", "all keys", "their only key", "an empty map", "a list item goes whole"],
+)
+def test_other_writers_lose_what_the_files_drop(before, after, theirs, left):
+    found = live(entry("helm", before), entry("kubectl", theirs))
+    assert without_dropped(found, "helm", after) == [entry("helm", before), entry("kubectl", left)]
+
+
+def test_claims_and_subresources_are_not_handed_over():
+    found = live(OURS, entry("fleettree-claims", data("a")), entry("hpa", data("a"), subresource="scale"))
+    assert without_dropped(found, "helm", {}) is None

@@ -190,6 +190,12 @@ test_volumes = table(
     (manifest("v1", "PersistentVolume", "disk"), {"leaf": APP}, "Keep: it is a volume, and may hold data"),
 )
 
+OWNS = {"owned_volumes": [Ref.of(VOLUME)]}
+test_dependents = table(
+    (MAP, OWNS, "Keep: PersistentVolumeClaim default/data would go with it, and may hold data"),
+    (annotated(MAP, DELETE_ANYWAY), OWNS, "Delete"),
+)
+
 CRDS, NAMESPACES = ({"keep_when": [each], "occupants": []} for each in (KeepWhen.CRDS, KeepWhen.NAMESPACES))
 test_provider_parts = table(
     (CRD, CRDS, "Keep: a provider's CRDs stay unless includeCRDs is set"),

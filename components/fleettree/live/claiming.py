@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from fleettree.changes.actions import Action
 from fleettree.errors import Refused
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api, live_owner, uid_of
@@ -55,11 +56,12 @@ class Claimed(Wanted):
     api: Api
     known_uid: str = ""
     borrow: bool = False  # a stranger's object will do as it is, unclaimed
+    arrival: Action = Action.CREATE  # what the last admission found
     _others: list[Claim] = field(default_factory=list)
 
     def admit(self, live: Json | None) -> bool:
         if live is None:
-            self.claim, self._others = replace(self.claim, adopted=""), []
+            self.claim, self._others, self.arrival = replace(self.claim, adopted=""), [], Action.CREATE
             return True
         api, settings = self.api, self.step.settings
         claims = claims_on(live, api.uid, self.known_uid)
@@ -73,7 +75,8 @@ class Claimed(Wanted):
             if self.borrow:
                 return False
             raise
-        own = {self.claim.key} if self.claim.leaf.is_release else self.step.own_keys(api)
+        own = self.step.own_keys(api) if self.claim.leaf == self.step.leaf else {self.claim.key}
+        self.arrival = Action.MOVE if self.claim.key in claims else Action.ADOPT
         self.claim = replace(self.claim, adopted=adopted)
         self._others = [each for key, each in claims.items() if key not in own]
         return True

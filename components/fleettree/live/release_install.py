@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from fleettree.changes.actions import Action
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
@@ -13,6 +14,7 @@ from fleettree.live.applier import Applier
 from fleettree.live.awaiting import await_ready, awaited_in_release
 from fleettree.live.chart_rendering import chart_crds, content_digest, next_revision
 from fleettree.live.claiming import Claimed
+from fleettree.live.manifests import report_arrival
 from fleettree.live.pruning import Pruning
 from fleettree.live.records import Record, Revision, with_status
 from fleettree.live.release_history import History
@@ -61,12 +63,16 @@ class _Installation:
         self._maybe_written = False
 
     def run(self) -> Json:
+        arrival = Action.ADOPT if self._history.installed else Action.CREATE
+        if self._members.claim.key in self._history.claims():
+            arrival = Action.MOVE
         try:
             self._bring_up_to_date()
         except FleetError as error:
             if not (self._maybe_written or any(each.maybe_written for each in self._crds)):
                 raise
             raise Unfinished(error, self._outputs()) from None
+        report_arrival(self._step, arrival)
         return self._outputs()
 
     def _admitted_claim(self) -> Claim:

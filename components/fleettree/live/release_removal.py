@@ -9,6 +9,7 @@ from fleettree.errors import Refused
 from fleettree.kube.api import uid_of
 from fleettree.live.hooks import HookFailed
 from fleettree.live.pruning import Pruning
+from fleettree.live.records import with_status
 from fleettree.live.release_history import History
 from fleettree.live.release_objects import Members, recorded_objects
 from fleettree.live.step import Step
@@ -82,6 +83,9 @@ def uninstall(members: Members, *, hooks: bool) -> None:
     Pruning(members).remove_workloads()
     if hooks:
         _run_hooks(members, "post-delete")
+    if history.installed and history.hook_objects():
+        # What the install hooks made goes next, so an `up` after a kill must install again.
+        history.finish(with_status(history.records[-1].revision.release, "uninstalled"))
     pruning = Pruning(members)
     pruning.remove_the_rest()
     for record in history.records:

@@ -30,7 +30,7 @@ def why_irreplaceable(api: Api, live: Json, manifest: Json, claim: Claim) -> str
     """Says why an object must not be deleted to make way for the manifest, whose annotations count too."""
     asked = with_metadata(live, annotations=annotations_of(live) | annotations_of(manifest))
     claim = replace(claim, keep_when=frozenset())  # those terms are for an object that leaves the files
-    verdict = decide(RemovalFacts(manifest=asked, claim=claim, owned_volumes=volumes_owned_by(api, live)))
+    verdict = decide(RemovalFacts(manifest=asked, claim=claim, owned_volumes=volumes_owned_by(api, asked)))
     if not isinstance(verdict, Delete):
         return str(verdict.reason)
     return "all that it holds would go with it" if verdict.conditions else None
