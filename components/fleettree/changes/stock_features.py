@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fleettree.documents.lock import is_remote
 from fleettree.documents.specs import Cluster, Profile, Provider
 from fleettree.errors import Problem
+from fleettree.objects.phases import is_hook
 from fleettree.planning.plan import Leaf, Part, Plan
 
 UNDER_STOCK = "under delivery: pulumi-kubernetes"
@@ -41,6 +42,7 @@ def _unsupported(part: Part, leaf: Leaf, *, asked: bool) -> Iterator[str]:
         "adopt: keep": part.adopt == "keep",
         "adopting a release": part.adopt == "own" and release,
         "`ignore`": leaf.ignore,
+        "a hook among the manifests": not release and is_hook(leaf.body),
         "patching a release": "patches" in release,
         "plainHttp": release.get("plainHttp"),
         "a locked chart": "pin" in release and is_remote(release),

@@ -15,9 +15,11 @@ from fleettree.live.records import records_of
 from fleettree.live.release_history import History
 from fleettree.live.releases import object_drift
 from fleettree.objects.kinds import RELEASE, Ref
+from fleettree.objects.phases import is_hook
 from fleettree.objects.readiness import removes_itself
 from fleettree.ownership.leaves import MANAGEMENT
 from fleettree.planning.plan import Leaf
+from fleettree.stack.stored import HOOK
 
 
 def await_healthy(
@@ -33,7 +35,7 @@ def await_healthy(
 
 
 def _objects_of(api: Api, awaited: Json) -> list[Json]:
-    if "object" not in awaited:
+    if "object" not in awaited or awaited.get(HOOK):
         return []
     if (ref := Ref.of(awaited["object"])).group_kind != RELEASE:
         return [awaited["object"]]
@@ -49,6 +51,8 @@ def why_not_current(api: Api, root: Path, leaf: Leaf) -> str | None:
         if not (history.records and history.has_deployed(content_digest(root, leaf.body))):
             return f"{ref} is not at the wanted version"
         return next(object_drift(api, leaf.body, history.records[-1].revision.objects), None)
+    if is_hook(leaf.body):
+        return None  # its object comes and goes
     paths = changed_paths(api, leaf.body, leaf.ignore)
     if paths is None and not removes_itself(leaf.body):
         return f"{ref} is missing"

@@ -99,7 +99,7 @@ class HookRunner:
             return retry(deadline, attempt)
 
     def _why_it_stays(self, wanted: Wanted, live: Json) -> str | None:
-        others = claims_on(live, self.api.uid).keys() - self.step.own_keys(self.api)
+        others = claims_on(live, self.api.uid).keys() - {wanted.claim.key, *self.step.own_keys(self.api)}
         manifest = wanted.manifest
         if runs_once(manifest):
             # It holds no data, so its delete policy counts for more than other tools' marks.

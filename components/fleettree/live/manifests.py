@@ -40,7 +40,15 @@ def ensure(step: Step, old_inputs: Json) -> Json:
         if not wanted.maybe_written:
             raise
         raise Unfinished(error, outputs_of(wanted) | ({} if wanted.written else step.outputs)) from None
+    if not wanted.borrowed:
+        report_arrival(step, wanted.arrival)
     return outputs_of(wanted)
+
+
+def report_arrival(step: Step, found: Action) -> None:
+    """A resource that is new to the state may have found its object there, even with its claim on it."""
+    if not step.outputs and found is not Action.CREATE:
+        step.report(Action.MOVE if step.name in step.run.intent.arriving else found, step.leaf.ref)
 
 
 def wanted_for(step: Step, api: Api, manifest: Json) -> Claimed:

@@ -11,6 +11,7 @@ from fleettree.formats.json_text import FieldPath, Json, to_yaml
 from fleettree.objects.kinds import SYSTEM_NAMESPACES, Ref
 from fleettree.objects.masking import MASK, only_names
 from fleettree.objects.patches import apply_patches, parse_patch
+from fleettree.objects.phases import phase_of, wave_of
 from fleettree.objects.stages import Stage, stage_of
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
 from fleettree.planning.ordering import ordered
@@ -119,6 +120,7 @@ class _Renderer:
             leaf = self._leaf(
                 manifest if patched is manifest else normalised(patched, None), target, location
             )
+            _check_moment(leaf)
             if secret or (self._secret_patches and patched is not manifest):
                 leaf = replace(leaf, masked=only_names(leaf.body))
             if entry.create_namespaces:
@@ -201,6 +203,14 @@ class _Renderer:
 def _strict(patch: Json) -> Json:
     """Sveltos, for which `lenient` exists, is strict with a chart's objects."""
     return {key: value for key, value in patch.items() if key != "lenient"}
+
+
+def _check_moment(leaf: Leaf) -> None:
+    problems = Problems()
+    with problems.collect(leaf.origin):
+        wave_of(leaf.body)
+        phase_of(leaf.body)
+    problems.raise_any()
 
 
 def _with_needs(released: list[tuple[Release, list[Leaf]]], skipped: set[str]) -> list[Leaf]:

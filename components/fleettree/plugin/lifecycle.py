@@ -8,7 +8,7 @@ from fleettree.changes.actions import Action
 from fleettree.errors import HeldBack
 from fleettree.formats.json_text import Json
 from fleettree.kube.errors import Unreachable
-from fleettree.live import manifests, releases
+from fleettree.live import manifest_hooks, manifests, releases
 from fleettree.live.step import Step, Unfinished
 from fleettree.ownership.facts import NotOurs, Unclaim
 from fleettree.ownership.marks import Claim, claim_key
@@ -35,7 +35,11 @@ class _Kind(Protocol):
     def delete(self) -> Callable[[Step], None]: ...
 
 
-KINDS: dict[str, _Kind] = {stored.MANIFEST: manifests, stored.RELEASE: releases, stored.MARKER: markers}
+_KINDS: dict[str, _Kind] = {stored.MANIFEST: manifests, stored.RELEASE: releases, stored.MARKER: markers}
+
+
+def _kind_of(type_: str, step: Step) -> _Kind:
+    return manifest_hooks if type_ == stored.MANIFEST and manifest_hooks.is_hook_step(step) else _KINDS[type_]
 
 
 def check(step: Step) -> None:
@@ -49,7 +53,10 @@ def check(step: Step) -> None:
 def changed_inputs(type_: str, step: Step, old_inputs: Json) -> list[str]:
     if step.run.frozen(step.owner):
         return []
-    changed = [key for key in _CONTENT if step.inputs.get(key) != old_inputs.get(key)]
+    changed = [key for key in _CONTENT if _content(step.inputs, key) != _content(old_inputs, key)]
+    # The first release ran no hooks, and stored nothing for them.
+    if old_inputs.get(stored.HOOK) not in (None, step.inputs.get(stored.HOOK)):
+        changed.append(stored.HOOK)
     old = ResourceSettings.parse(old_inputs["terms"])
     renamed = type_ != stored.MARKER and step.outputs.get("claim") != claim_key(step.run.fleet, step.leaf)
     if renamed or any(getattr(old, name) != getattr(step.settings, name) for name in _ACTED_ON):
@@ -57,17 +64,25 @@ def changed_inputs(type_: str, step: Step, old_inputs: Json) -> list[str]:
     return changed or [key for key in stored.UNSETTLED if step.outputs.get(key)]
 
 
+def _content(inputs: Json, key: str) -> object:
+    """Leaves out the flag on an awaited hook, which the first release did not store."""
+    value = inputs.get(key)
+    return value.replace(f'"{stored.HOOK}":true,', "") if value and key == "awaits" else value
+
+
 def ensure(type_: str, step: Step, old_inputs: Json) -> Json:
     if old_inputs and step.run.frozen(step.owner):
         # The engine retries whatever failed last time. That must wait until the cluster is in a run again.
         return step.outputs | {"drift": ["its last change failed"]}
     try:
-        outputs = KINDS[type_].ensure(step, old_inputs)
+        markers.await_earlier_waves(step)
+        outputs = _kind_of(type_, step).ensure(step, old_inputs)
     except BaseException as error:
         step.run.failed.add(step.owner)
         _note_failure(type_, step, error)
         raise
-    if type_ != stored.MARKER and all(each.subject != str(step.leaf.ref) for each in step.reported):
+    has_object = type_ != stored.MARKER and not outputs.get(stored.HOOK_ONLY)
+    if has_object and all(each.subject != str(step.leaf.ref) for each in step.reported):
         step.report(_action_taken(step, outputs), step.leaf.ref)
     return {key: value for key, value in outputs.items() if key != stored.UNFINISHED}
 
@@ -98,7 +113,7 @@ def read(type_: str, step: Step) -> tuple[Json, Json] | None:
     if unseen or run.frozen(step.owner) or run.options.passes_over(run.today(step.owner)):
         return step.outputs, {}
     try:
-        return KINDS[type_].read(step)
+        return _kind_of(type_, step).read(step)
     except Unreachable as error:
         if not run.options.supervised:
             raise
@@ -120,7 +135,7 @@ def delete(type_: str, step: Step) -> None:
         step.report(Action.HOLD_BACK, None, str(error))
         raise
     if not (is_leaf and _lets_go_unseen(step)):
-        KINDS[type_].delete(step)
+        _kind_of(type_, step).delete(step)
 
 
 def _lets_go_unseen(step: Step) -> bool:

@@ -31,6 +31,13 @@ def ensure(step: Step, _old_inputs: Json) -> Json:
     return {}
 
 
+def await_earlier_waves(step: Step) -> None:
+    """A leaf of a later wave does this before it writes."""
+    for wave in step.run.intent.waves:
+        if step.name in wave["leaves"]:
+            await_healthy(step.connect, step.owner.name, wave["awaits"], Deadline(step.settings.timeout))
+
+
 def _why_silent(step: Step) -> str | None:
     try:
         step.connect(step.owner.name, step.outputs.get("cluster", ""), again=True)

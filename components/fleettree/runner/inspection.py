@@ -25,7 +25,9 @@ from fleettree.runner.recovery import unknown_to
 from fleettree.runner.stacks import open_state, stack_secrets
 from fleettree.stack.nodes import leaf_key
 from fleettree.stack.options import RunOptions
+from fleettree.stack.stored import HOOK_ONLY
 from fleettree.tree.preparing import RunInputs
+from fleettree.tree.waves import is_hook_leaf
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ def drift(project: Project, clusters: list[str] | None) -> Inspection:
 def _drift_of_leaf(project: Project, run_inputs: RunInputs, api: Api, leaf: Leaf) -> Iterator[Finding]:
     stored = run_inputs.state.nodes.get(leaf_key(leaf.id))
     report = partial(_finding, leaf.id)
+    if is_hook_leaf(leaf):
+        return  # its object comes and goes
     if leaf.id.is_release:
         history = History(api, leaf.id.ref)
         claims, problems = history.claims(), _release_drift(project, history, leaf)
@@ -141,7 +145,7 @@ def audit(project: Project) -> Inspection:
     ]
     live_keys = {claim_key(project.fleet, leaf) for leaf in scan.found}
     for each in run_inputs.state.leaves:
-        unmarked = each.outputs.get("borrowed") or "ttlSecondsAfterFinished" in str(
+        unmarked = each.outputs.keys() & {"borrowed", HOOK_ONLY} or "ttlSecondsAfterFinished" in str(
             each.node.inputs.get("manifest")
         )
         if each.leaf.cluster in scan.searched and each.outputs.get("claim") not in live_keys and not unmarked:

@@ -25,6 +25,8 @@ class Intent:
     wanted: list[str] = field(default_factory=list)  # leaves
     moved: list[str] = field(default_factory=list)  # leaves that another shard is seen to hold
     arriving: list[str] = field(default_factory=list)  # leaves that take an object over from another leaf
+    waves: list[Json] = field(default_factory=list)  # each some `leaves`, and what they wait for: `awaits`
+    installing: list[str] = field(default_factory=list)  # the hooks of parts that were never installed
     parts: list[str] = field(default_factory=list)  # each an owner, a space, and a part's title
     secrets: list[str] = field(default_factory=list, repr=False)  # to be kept out of messages
     cluster_uids: dict[str, str] = field(default_factory=dict)

@@ -29,6 +29,10 @@ ANNOUNCE = f"{PACKAGE}:index:announce"
 # A claim is named by its URN, which a rename changes and an id could not follow.
 RESOURCE_ID = "claim"
 
+# A hook's input: a digest of its part, or the hooks that it runs at removal. It also flags one in `awaits`.
+HOOK = "hook"
+HOOK_ONLY = "hookOnly"  # an output: the resource's object exists only once the hook has run, if then
+
 SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
 SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
 

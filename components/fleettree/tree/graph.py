@@ -6,10 +6,12 @@ cluster to another, since a targeted destroy follows them.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 from fleettree.formats.json_text import Json
 from fleettree.objects.kinds import CRD, NAMESPACE, Ref, served_kind
+from fleettree.objects.phases import Phase
+from fleettree.objects.stages import Stage
 from fleettree.ownership.leaves import LeafId, Owner, escape
 from fleettree.planning.plan import ClusterPlan, Leaf, Part, Plan
 from fleettree.stack import stored
@@ -22,6 +24,7 @@ from fleettree.tree.inputs import (
     marker_inputs,
     readiness_inputs,
 )
+from fleettree.tree.waves import Position, position_of
 
 FLEET_OWNER = Owner("family", "(fleet)")
 
@@ -130,7 +133,7 @@ def _cluster_nodes(
     for part in cluster.profiles:
         branch = branches[part.name]
         start = branch.marker("start", [entry])
-        branch.leaves(part, base, [leaf for leaf in part.leaves if leaf.id in early], start)
+        branch.leaves(part, base, [leaf for leaf in part.leaves if leaf.id in early], [start])
         trunk.nodes += branch.taken()
     for part in cluster.profiles:
         branch = branches[part.name]
@@ -215,7 +218,7 @@ class _Branch:
         part: Part,
         base: ResourceSettings,
         leaves: Iterable[Leaf],
-        gate: Key,
+        after: Sequence[Key],
         borrowed: Mapping[LeafId, list[LeafId]] | None = None,
     ) -> None:
         needed = {each for leaf in part.leaves for each in leaf.needs}
@@ -233,7 +236,7 @@ class _Branch:
                     parent=self.key,
                     owner=self._owner,
                     inputs=leaf_inputs(leaf, part, base, needed=leaf.id in needed),
-                    after=(gate, *map(leaf_key, others)),
+                    after=tuple(dict.fromkeys((*after, *map(leaf_key, others)))),
                     awaits_cluster=part.awaits_cluster,
                 )
             )
@@ -245,14 +248,36 @@ class _Branch:
         gate: Key,
         borrowed: Mapping[LeafId, list[LeafId]] | None = None,
     ) -> Key:
-        """The part's leaves, stage by stage, with a marker between stages. Returns the one at the end."""
-        after = [gate]
-        for stage, members in groupby(
-            sorted(part.leaves, key=lambda leaf: leaf.stage), lambda leaf: leaf.stage
-        ):
-            if len(after) > 1:
-                gate = self.marker(f"before-{stage.name.lower().replace('_', '-')}", after)
-            leaves = list(members)
-            self.leaves(part, base, leaves, gate, borrowed)
-            after = [gate, *(leaf_key(leaf.id) for leaf in leaves)]
-        return self.marker("ready", after, readiness_inputs(part, base), awaits_cluster=part.awaits_cluster)
+        """Adds the part's leaves in their order, with a marker between stages. Returns the one at the end.
+
+        Waves and kinds are ordered by edges alone, so a state from before they were has the same resources.
+        """
+        groups = _in_order(part)
+        since_marker, last = [gate], list[Key]()
+        for group, following in zip(groups, [*groups[1:], None], strict=False):
+            if isinstance(group, Stage):
+                gate = self.marker(f"before-{group.name.lower().replace('_', '-')}", since_marker)
+                since_marker, last = [gate], []
+                continue
+            keys = [leaf_key(leaf.id) for leaf in group]
+            # The last of a group waits for the others, so that the next group needs one edge for each leaf.
+            others = keys[:-1] if isinstance(following, list) else []
+            self.leaves(part, base, group[:-1], [gate, *last], borrowed)
+            self.leaves(part, base, group[-1:], [gate, *last, *others], borrowed)
+            since_marker, last = since_marker + keys, keys[-1:]
+        inputs = readiness_inputs(part, base)
+        return self.marker("ready", since_marker, inputs, awaits_cluster=part.awaits_cluster)
+
+
+def _in_order(part: Part) -> list[list[Leaf] | Stage]:
+    """Lists the groups of leaves that go side by side, and the stages that have a marker before them."""
+    groups: dict[Position, list[Leaf]] = {}
+    for leaf in part.leaves:
+        groups.setdefault(position_of(leaf, part), []).append(leaf)
+    stages = sorted({leaf.stage for leaf in part.leaves})
+    markers = {Position(Phase.MAIN, 0, stage, -1): stage for stage in stages[1:]}
+    if markers and stages[0] is Stage.NAMESPACES_AND_CRDS:
+        # Hooks and early waves need those too, so the first marker comes before them.
+        markers[Position(Phase.CONTAINERS, 1, stages[0], 0)] = markers.pop(min(markers))
+    steps: dict[Position, list[Leaf] | Stage] = {**groups, **markers}
+    return [steps[position] for position in sorted(steps)]

@@ -1,6 +1,7 @@
 """The inputs of leaves and markers."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import replace
 
 from fleettree.documents.environment import Environment
@@ -10,7 +11,8 @@ from fleettree.objects.kinds import CLUSTER_API_CLUSTER, CRD, FLUX_RELEASE, VOLU
 from fleettree.objects.readiness import has_readiness, removes_itself
 from fleettree.ownership.leaves import Owner
 from fleettree.planning.plan import ClusterPlan, Leaf, Part
-from fleettree.stack.stored import ResourceSettings, Secret, sealed_values
+from fleettree.stack.stored import HOOK, ResourceSettings, Secret, sealed_values
+from fleettree.tree.waves import hook_inputs, is_hook_leaf
 
 
 def base_settings(environment: Environment, cluster: ClusterPlan | None) -> ResourceSettings:
@@ -61,7 +63,9 @@ def leaf_inputs(leaf: Leaf, part: Part, base: ResourceSettings, *, needed: bool)
     )
     if not leaf.id.is_release:
         text = to_json(leaf.body)
-        return {"manifest": Secret(text) if leaf.secret else text, "terms": settings.text()}
+        return {"manifest": Secret(text) if leaf.secret else text, "terms": settings.text()} | hook_inputs(
+            leaf, part
+        )
     text, shown = (
         to_json({k: v for k, v in body.items() if k != "values"}) for body in (leaf.body, leaf.shown)
     )
@@ -105,6 +109,10 @@ def readiness_inputs(part: Part, base: ResourceSettings) -> Json:
     }
 
 
+def awaits_of_wave(leaves: Iterable[Leaf]) -> list[Json]:
+    return [_awaiting(leaf) for leaf in leaves if _awaited(leaf)]
+
+
 def _awaited(leaf: Leaf) -> bool:
     if leaf.id.is_release:
         return "wait" not in leaf.body
@@ -121,6 +129,8 @@ def _awaiting(leaf: Leaf) -> Json:
     }
     if not leaf.id.is_release and removes_itself(leaf.body):
         named["spec"] = {"ttlSecondsAfterFinished": 0}
+    if is_hook_leaf(leaf):
+        return {HOOK: True, "target": leaf.id.target, "object": named}  # it is awaited when it runs
     return {"target": leaf.id.target, "object": named} | (
         {"jobs": True} if leaf.body.get("waitForJobs") else {}
     )

@@ -35,6 +35,7 @@ from fleettree.tree.graph import nodes_of
 from fleettree.tree.rollouts import Gates
 from fleettree.tree.shard_moves import ShardMoves, find_shard_moves
 from fleettree.tree.stock import layout as stock_layout
+from fleettree.tree.wave_intent import with_waves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,13 +125,15 @@ class RunInputs:
         problems.raise_any()
         changes = self._own_changes(changes, moves)
         nodes = note_additions(nodes, self.state, keep_earlier=bool(self.options.unsearched))
+        nodes = align_with_state(nodes, self.state, frozen, self.environment)
+        intent = intent_of(plan, changes, moves.moved, handed=self.handed or {})
         return PreparedRun(
             plan=plan,
             changes=changes,
             moves=moves,
             gates=gates,
-            nodes=align_with_state(nodes, self.state, frozen, self.environment),
-            intent=intent_of(plan, changes, moves.moved, handed=self.handed or {}),
+            nodes=nodes,
+            intent=with_waves(intent, plan, nodes, self.state),
             warnings=[*plan.warnings, *warnings, *moves.warnings, *gates.warnings()],
             once_up=self._once_up,
         )
