@@ -36,6 +36,7 @@ templates:
 releases:
   - name: top
     chart: ./chart
+    missingFileHandler: Error
     inherit: [{template: named}]
     needs: [top-ns/extra]
     values: [top.yaml.gotmpl, {inline: {{ .Values.replicas }} }]
@@ -45,6 +46,9 @@ TOP_VALUES = """
 name: {{ .Release.Name }}
 tiers: {{ .Values.tiers | toYaml | nindent 2 }}
 size: {{ .Values | get "size.cpu" "small" }}
+unset: {{ .Values | get "size.nil" nil }}
+script: |
+{{ readFile "apps/web/last.yaml" | indent 2 }}
 alert: "{{`{{ $labels.pod }}`}}"
 """
 NESTED = """
@@ -136,9 +140,12 @@ def test_a_build_saved_with_crlf_and_a_bom_converts_alike(work, folder):
     assert convert(work, "\ufeff" + text.replace("\n", "\r\n")).text == convert(work, text).text
 
 
-@pytest.mark.parametrize("template", ["{{ .Environment.Name }}", '{{ requiredEnv "HOME" }}'])
+@pytest.mark.parametrize(
+    "template", ["{{ .Environment.Name }}", '{{ requiredEnv "HOME" }}', '{{ readFile "../../outside" }}']
+)
 def test_a_template_that_only_helmfile_can_render_says_so(work, folder, template):
     work.write("deploy/top.yaml.gotmpl", f"a: {template}")
+    work.write("../outside", "private")
     with pytest.raises(BadInput, match="--embed-values"):
         convert(work, build(folder))
 

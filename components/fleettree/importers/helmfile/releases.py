@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fleettree.errors import Problems
 from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field
 from fleettree.importers.helmfile.charts import Repositories, chart_of
@@ -38,14 +39,20 @@ def releases_by_context(helmfile: Helmfile, repositories: Repositories) -> dict[
     if not wanted:
         helmfile.document["helmDefaults"].data()
     by_context: dict[str, list[Json]] = {}
-    contexts = [_context(helmfile, each) for each in wanted]
+    problems, contexts = Problems(), [_context(helmfile, each) for each in wanted]
     for given, context in zip(wanted, contexts, strict=True):
         beside = [each for each, other in zip(wanted, contexts, strict=True) if other == context]
-        release: Json = {"name": given["name"].text(), "namespace": _namespace(given)}
-        release |= {"needs": _needs(given, beside)} | _options(helmfile, given)
-        release |= chart_of(helmfile, given, repositories) | values_of(helmfile, given)
-        by_context.setdefault(context, []).append(given.placed(finished(release)))
+        with problems.collect(given.location):
+            by_context.setdefault(context, []).append(_release(helmfile, given, repositories, beside))
+    problems.raise_any()
     return by_context
+
+
+def _release(helmfile: Helmfile, given: Field, repositories: Repositories, beside: list[Field]) -> Json:
+    release: Json = {"name": given["name"].text(), "namespace": _namespace(given)}
+    release |= {"needs": _needs(given, beside)} | _options(helmfile, given)
+    release |= chart_of(helmfile, given, repositories) | values_of(helmfile, given)
+    return given.placed(finished(release))
 
 
 def _is_installed(helmfile: Helmfile, given: Field) -> bool:

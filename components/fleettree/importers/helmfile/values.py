@@ -21,6 +21,8 @@ _REFERENCE = re.compile(r"ref\+\w+://")
 
 
 def values_of(helmfile: Helmfile, given: Field) -> Json:
+    given["valuesPathPrefix"].data()
+    given["missingFileHandler"].data()
     layers = [layer for each in given["values"] for layer in _layers(helmfile, given, each)]
     layers += [layer for each in given["secrets"] for layer in _secret_layers(helmfile, given, each)]
     for field in ("set", "setString"):
