@@ -6,7 +6,7 @@ from sources.entries import note, objects, refused
 
 from fleettree.formats.json_text import to_yaml
 from fleettree.planning.digest import plan_digest
-from fleettree.sources import staging
+from fleettree.sources import staged_files
 
 APP = {"path": "app"}
 ONLY_DATA = "--encrypted-regex=^(data|stringData)$"
@@ -46,8 +46,10 @@ def test_the_offline_plan_needs_no_key_and_has_the_same_digest(root, login, monk
 
 
 def test_no_secret_is_written_to_the_scratch_folder(root, login, monkeypatch):
-    written, write_file = [], staging._write
-    monkeypatch.setattr(staging, "_write", lambda file, data: (written.append(data), write_file(file, data)))
+    written, write_file = [], staged_files.write
+    monkeypatch.setattr(
+        staged_files, "write", lambda file, data: (written.append(data), write_file(file, data))
+    )
     plan_of(root, secrets={})
     assert b"(secret:" in b"".join(written)
     assert b"hunter2" not in b"".join(written)
@@ -87,3 +89,23 @@ def test_ciphertext_that_sops_cannot_open_is_never_applied(root):
         "app/a.yaml": note("a", "ENC[AES256_GCM,data:x]"),
     }
     assert "would be applied as they are" in refused(root, APP, files=files)
+
+
+KSOPS = {"apiVersion": "viaduct.ai/v1", "kind": "ksops", "metadata": {"name": "all"}, "files": ["login.yaml"]}
+
+
+@pytest.mark.parametrize("generator", ["ksops.yaml", to_yaml(KSOPS)], ids=["file", "inline"])
+def test_the_files_of_ksops_are_opened_without_the_plugin(root, encrypt, generator):
+    kustomization(root, namePrefix="my-", generators=[generator])
+    (root / "app/ksops.yaml").write_text(to_yaml(KSOPS))
+    encrypt(
+        root / "app/login.yaml", to_yaml(manifest("Secret", "a", stringData={"key": "hunter2"})), ONLY_DATA
+    )
+    assert objects(root, APP, secrets={})["my-a"]["stringData"] == {"key": "hunter2"}
+
+
+def test_an_annotation_that_only_the_ksops_plugin_would_obey_is_refused(root, encrypt):
+    kustomization(root, generators=[to_yaml(KSOPS)])
+    metadata = {"annotations": {"kustomize.config.k8s.io/needs-hash": "true"}}
+    encrypt(root / "app/login.yaml", to_yaml(manifest("Secret", "a", metadata=metadata)), ONLY_DATA)
+    assert "needs-hash" in refused(root, APP)

@@ -220,6 +220,15 @@ def test_helm_charts_are_rendered_with_their_values_and_then_transformed(root, f
     assert found == {"my-a": f"1.0.0 web apps {values}"}
 
 
+def test_a_chart_can_be_named_by_a_generator(root):
+    generator = {"apiVersion": "builtin", "kind": "HelmChartInflationGenerator", "metadata": {"name": "g"}}
+    files = app(generators=["helm.yaml"]) | chart(note("a", "{{ .Values.text }}"))
+    files["app/helm.yaml"] = to_yaml(
+        generator | {"name": "chart", "chartHome": "..", "valuesInline": {"text": "given"}}
+    )
+    assert texts(root, APP, files=files) == {"a": "given"}
+
+
 def test_a_remote_chart_in_helm_charts_is_pinned(root, charts):
     charts.publish(inner("1.0.0"))
     files = app(helmCharts=[{"name": "inner", "repo": f"http://{charts.address}"}])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -45,20 +45,36 @@ class HelmGlobals(Model):
     config_home: str = ""
 
 
-class _Settings(Model):
+class Charts(Model):
     helm_charts: list[HelmChart] = Field(default_factory=list)
     helm_globals: HelmGlobals = HelmGlobals()
 
 
-def take_charts(kustomization: Json, location: Location) -> tuple[list[HelmChart], str]:
-    """Takes the charts out of the kustomization. Also returns the folder where local ones are."""
+def take_charts(kustomization: Json, location: Location) -> Charts:
+    """Takes the charts out of the kustomization."""
     given = {name: kustomization.pop(name) for name in ("helmCharts", "helmGlobals") if name in kustomization}
-    settings = validate(_Settings, Parsed(given, location, _lines={}))
-    return settings.helm_charts, settings.helm_globals.chart_home
+    return validate(Charts, Parsed(given, location, _lines={}))
+
+
+def is_generator(plugin: Any) -> bool:
+    wanted = ("builtin", "HelmChartInflationGenerator")
+    return isinstance(plugin, dict) and (plugin.get("apiVersion"), plugin.get("kind")) == wanted
+
+
+def of_generator(plugin: Json, location: Location) -> Charts:
+    """A generator has the fields of one chart and of helmGlobals. kustomize ignores any others."""
+
+    def fields_of(model: type[Model]) -> Json:
+        known = {field.alias for field in model.model_fields.values()}
+        return {name: value for name, value in plugin.items() if name in known}
+
+    return take_charts(
+        {"helmCharts": [fields_of(HelmChart)], "helmGlobals": fields_of(HelmGlobals)}, location
+    )
 
 
 def render(
-    sources: Sources, tree: Tree, home: Path, entry: HelmChart, namespace: str, read: ReadValues
+    sources: Sources, tree: Tree, home: Path, entry: HelmChart, namespace: str | None, read: ReadValues
 ) -> str:
     """`namespace` is the kustomization's, for a chart that names none."""
     chart = _chart(sources, tree, home, entry)

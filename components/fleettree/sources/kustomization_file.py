@@ -97,8 +97,10 @@ def rename_files(kustomization: Json, rename: Rename) -> None:
             _rename_inputs(generator, rename)
 
 
-def rename_plugin_files(plugin: Json, rename: Rename) -> None:
-    """The same for the configuration of a built-in generator or transformer."""
+def rename_plugin_files(plugin: Any, rename: Rename) -> None:
+    """Does the same for a built-in generator or transformer. kustomize refuses all others."""
+    if not isinstance(plugin, dict) or plugin.get("apiVersion") != "builtin":
+        return
     for field in ("path", "targetFilePath"):
         _rename_one(plugin, field, rename, "objects")
     _rename_each(plugin, "paths", lambda name: _unless_inline(name, rename))

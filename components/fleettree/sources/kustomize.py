@@ -60,7 +60,7 @@ def _build(sources: Sources, tree: Tree, path: str, edits: Json, components: Seq
             raise bad_input(
                 f"kubectl cannot read this: {stage.in_users_words(_reason(error))}", location
             ) from None
-    return Built(output.decode(), stage.placeholders)
+    return Built(output.decode(), stage.files.placeholders)
 
 
 def _reason(error: ProgramFailed) -> str:

@@ -1,48 +1,34 @@
-"""Copies a kustomization, and all that it names, to a scratch folder where kustomize needs nothing else.
-
-In the copy, a file from above a kustomization's folder is moved into it. So kustomize's own rule, that files
-stay inside their folder, remains in force, and it refuses whatever was not checked here.
-"""
+"""Copies a kustomization, and all that it names, to a scratch folder where kustomize needs nothing else."""
 
 import hashlib
 import json
 import os
-from dataclasses import dataclass
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fleettree.errors import FleetError, Location, Problems, bad_input
 from fleettree.formats.json_text import Json, to_json
-from fleettree.formats.yaml_reading import parse, parse_values, read_text
+from fleettree.formats.yaml_reading import parse, read_text
 from fleettree.objects.reading import objects_in
-from fleettree.sources import helm_charts, kustomization_file, sops
-from fleettree.sources.addresses import RemoteBase, is_download, remote_base
-from fleettree.sources.kustomization_file import Role, is_inline
-from fleettree.sources.placeholders import Placeholders
+from fleettree.sources import helm_charts, ksops, kustomization_file
+from fleettree.sources.addresses import RemoteBase, remote_base
 from fleettree.sources.resolving import Sources
+from fleettree.sources.staged_files import Found, Place, StagedFiles, write
 from fleettree.sources.trees import Tree, real
 
 _PLUGIN_FIELDS = ("generators", "transformers", "validators")
 
 
-@dataclass(frozen=True)
-class Place:
-    """One kustomization's folder."""
-
-    tree: Tree
-    folder: Path
-    copy: Path
-
-
 class Stage:
     def __init__(self, sources: Sources, tree: Tree, scratch: Path) -> None:
         self._sources, self._scratch = sources, scratch
-        self._copies = {tree: scratch / real(tree.folder).relative_to("/")}
-        self._top = self._copies[tree]
+        self._top = scratch / real(tree.folder).relative_to("/")
+        self._copies = {tree: self._top}
         self._seen: set[tuple[Path, Place | None]] = set()
-        self._moved: dict[Path, str] = {}
-        self.placeholders = Placeholders()
+        self._generated: defaultdict[Place, list[str]] = defaultdict(list)  # files to add to `resources`
+        self.files = StagedFiles(sources)
 
     def add_folder(
         self, tree: Tree, folder: Path, edits: Json | None = None, user: Place | None = None
@@ -53,17 +39,18 @@ class Stage:
             return place.copy
         self._seen.add((place.copy, user))
         file = kustomization_file.file_in(place.folder)
-        location = Location(_shown(tree, file or place.folder))
+        location = Location(Found(tree, file or place.folder).shown)
         if file:
-            own = kustomization_file.read(self._readable(place, file), location.file)
+            own = kustomization_file.read(Found(tree, file).checked_for(place), location.file)
         elif edits is None:
             raise bad_input(f"{location} has no kustomization")
         else:
-            own = {} if "resources" in edits else kustomization_file.listing(tree, place.folder)
-        # Through JSON, so that no part is shared with `edits` or, by a YAML alias, with another part.
-        kustomization = json.loads(to_json(kustomization_file.edited(own, edits or {})))
+            own = kustomization_file.listing(tree, place.folder)
+        kustomization = _unshared(kustomization_file.edited(own, edits or {}))
         self._add_contents(place, kustomization, user, location)
-        _write(place.copy / "kustomization.yaml", to_json(kustomization).encode())
+        if generated := self._generated.pop(place, None):
+            kustomization = kustomization_file.edited(kustomization, {"resources": generated})
+        write(place.copy / "kustomization.yaml", to_json(kustomization).encode())
         return place.copy
 
     def add_overlay(self, base: Path, components: list[Path]) -> Path:
@@ -72,13 +59,13 @@ class Stage:
             "resources": [os.path.relpath(base, overlay)],
             "components": [os.path.relpath(each, overlay) for each in components],
         }
-        _write(overlay / "kustomization.yaml", to_json(kustomization).encode())
+        write(overlay / "kustomization.yaml", to_json(kustomization).encode())
         return overlay
 
     def in_users_words(self, message: str) -> str:
         """Replaces the copies' paths with those of the files that they were made from."""
-        for copy, shown in self._moved.items():
-            message = message.replace(str(copy), shown).replace(f"{copy.parent.name}/{copy.name}", shown)
+        for copy, shown in self.files.moved.items():
+            message = message.replace(str(copy), shown).replace(f"./{copy.parent.name}/{copy.name}", shown)
         for tree, copy in reversed(self._copies.items()):
             message = message.replace(f"{copy}/", tree.prefix).replace(str(copy), f"{tree.prefix}.")
         return message.replace(str(self._scratch), "")
@@ -93,129 +80,90 @@ class Stage:
     ) -> None:
         problems = Problems()
         with problems.collect(location):
-            kustomization_file.rename_files(kustomization, partial(self._add_named_file, place))
+            kustomization_file.rename_files(kustomization, partial(self.files.add, place))
         for field in ("resources", "bases", "components", *_PLUGIN_FIELDS):
-            entries: list[Any] = kustomization[field] if isinstance(kustomization.get(field), list) else []
-            configured = place if field in _PLUGIN_FIELDS else user
-            for index, entry in enumerate(entries):
+            entries = kustomization.get(field)
+            if not isinstance(entries, list):
+                continue
+            kustomization[field] = []
+            for entry in entries:
                 with problems.collect(location):
-                    if isinstance(entry, str):
-                        entries[index] = self._add_entry(place, entry, configured)
+                    kustomization[field] += self._add_entry(
+                        place, entry, place if field in _PLUGIN_FIELDS else user
+                    )
         with problems.collect(location):
-            self._add_charts(place, kustomization, location)
+            self._add_charts(
+                place, helm_charts.take_charts(kustomization, location), kustomization.get("namespace")
+            )
         problems.raise_any()
 
-    def _add_charts(self, place: Place, kustomization: Json, location: Location) -> None:
-        charts, home = helm_charts.take_charts(kustomization, location)
-        namespace, read = str(kustomization.get("namespace") or ""), partial(self._read_values, place)
-        for index, chart in enumerate(charts):
-            text = helm_charts.render(self._sources, place.tree, place.folder / home, chart, namespace, read)
-            name = f".chart-{index}.yaml"
-            _write(place.copy / name, text.encode())
-            resources = kustomization.get("resources") or []
-            kustomization["resources"] = [*resources, name] if isinstance(resources, list) else resources
-
-    def _read_values(self, place: Place, name: str) -> Json:
-        tree, path = self._find_file(place, name)
-        shown = _shown(tree, path)
-        text = read_text(self._readable(place, path) if tree == place.tree else path, shown)
-        if sops.is_encrypted(text):
-            raise bad_input(f"{shown} is SOPS-encrypted, which helmCharts' values cannot be. Use `releases`")
-        return parse_values(text, shown)
-
-    def _add_entry(self, place: Place, entry: str, user: Place | None) -> str:
-        """Takes a file, a folder or a remote base, and returns its name in the copy."""
-        if user and is_inline(entry):
-            return self._plugins(entry, "a plugin", user)
-        tree, path = self._find_entry(place, entry)
-        if path.is_dir():
-            return os.path.relpath(self.add_folder(tree, path, user=user), place.copy)
-        data = self._read(place, tree, path, "objects")
+    def _add_entry(self, place: Place, entry: Any, user: Place | None) -> list[Any]:
+        """Takes a file, a folder, a remote base or a plugin's text. Returns its names in the copy."""
+        if not isinstance(entry, str):
+            return [entry]
+        if user and kustomization_file.is_inline(entry):
+            text = self._add_plugins(entry, "a plugin", user)
+            return [text] if text else []
+        found = self._find_entry(place, entry)
+        if found.path.is_dir():
+            return [os.path.relpath(self.add_folder(found.tree, found.path, user=user), place.copy)]
+        data = self.files.read(place, found, "objects")
         if user:
-            data = self._plugins(data.decode(errors="replace"), _shown(tree, path), user).encode()
-        return self._put(place, tree, path, data)
+            data = self._add_plugins(data.decode(errors="replace"), found.shown, user).encode()
+        return [self.files.put(place, found, data)]
 
-    def _plugins(self, text: str, file: str, user: Place) -> str:
-        plugins = [json.loads(to_json(each.value)) for each in parse(text, file)]
-        for plugin in plugins:
-            if isinstance(plugin, dict) and plugin.get("apiVersion") == "builtin":
-                kustomization_file.rename_plugin_files(plugin, partial(self._add_named_file, user))
-        return "".join(f"---\n{to_json(plugin)}\n" for plugin in plugins)
+    def _add_plugins(self, text: str, file: str, user: Place) -> str:
+        """Does the work of those that would run a program, and returns the others."""
+        left = []
+        for document in parse(text, file):
+            plugin = _unshared(document.value)
+            if ksops.is_ksops(plugin):
+                self._add_ksops_files(user, plugin)
+            elif helm_charts.is_generator(plugin):
+                self._add_charts(user, helm_charts.of_generator(plugin, document.location), None)
+            else:
+                kustomization_file.rename_plugin_files(plugin, partial(self.files.add, user))
+                left.append(f"---\n{to_json(plugin)}\n")
+        return "".join(left)
 
-    def _find_entry(self, place: Place, entry: str) -> tuple[Tree, Path]:
+    def _add_ksops_files(self, place: Place, plugin: Json) -> None:
+        for name in ksops.files_of(plugin):
+            copy = self.files.add(place, name, "objects")
+            ksops.check_plain((place.copy / copy).read_bytes(), name)
+            self._generated[place].append(copy)
+
+    def _add_charts(self, place: Place, charts: helm_charts.Charts, namespace: str | None) -> None:
+        home, read = place.folder / charts.helm_globals.chart_home, partial(self.files.read_values, place)
+        for chart in charts.helm_charts:
+            text = helm_charts.render(self._sources, place.tree, home, chart, namespace, read)
+            name = f".chart-{len(self._generated[place])}.yaml"
+            write(place.copy / name, text.encode())
+            self._generated[place].append(name)
+
+    def _find_entry(self, place: Place, entry: str) -> Found:
         base = remote_base(entry)
         if base is None or os.path.lexists(place.folder / entry):
-            return self._find_file(place, entry)
-        if base.may_be_file and self._serves_objects(entry, base):
-            return self._find_file(place, entry)
+            return self.files.find(place, entry)
+        if base.may_be_file and self._serves_objects(place, entry, base):
+            return self.files.find(place, entry)
         if place.tree.fetched and base.url.lower().startswith("file:"):
             raise bad_input(f"{entry} is on this machine, so a fetched kustomization cannot name it")
         tree = self._sources.repository(base.url, base.ref)
-        return tree, tree.path(base.path)
+        return Found(tree, tree.path(base.path))
 
-    def _serves_objects(self, url: str, base: RemoteBase) -> bool:
+    def _serves_objects(self, place: Place, url: str, base: RemoteBase) -> bool:
         """Like kustomize, tries an address as a file before it takes it for a repository."""
         if self._sources.knows_repository(base.url, base.ref):
             return False
+        if url in self._sources.pins.locked.downloads:
+            return True
         try:
-            file = self._sources.download(url).path(self._sources.only_file(url) or ".")
-            return bool(objects_in(parse(_bytes_of(file, url).decode(errors="replace"), url)))
+            return bool(objects_in(parse(read_text(self.files.find(place, url).path, url), url)))
         except FleetError:
             self._sources.forget_download(url)
             return False
 
-    def _find_file(self, place: Place, name: str) -> tuple[Tree, Path]:
-        if not is_download(name):
-            return place.tree, place.tree.path(os.path.normpath(place.folder / name))
-        tree, file = self._sources.download(name), self._sources.only_file(name)
-        if file is None:
-            raise bad_input(f"{name} is not a single file")
-        return tree, tree.path(file)
 
-    def _add_named_file(self, place: Place, name: str, role: Role) -> str:
-        tree, path = self._find_file(place, name)
-        return self._put(place, tree, path, self._read(place, tree, path, role))
-
-    def _readable(self, place: Place, path: Path) -> Path:
-        if not real(path).is_relative_to(place.folder):
-            place.tree.check_holds(path)
-        return path
-
-    def _read(self, place: Place, tree: Tree, path: Path, role: Role) -> bytes:
-        """An encrypted file gives placeholders, so no secret is ever written to the scratch folder."""
-        shown = _shown(tree, path)
-        data = _bytes_of(self._readable(place, path) if tree == place.tree else path, shown)
-        if not sops.is_sops_file(data):
-            return data
-        file = self._sources.sops_file(path, shown)
-        hide = partial(self.placeholders.hide, file)
-        if role == "objects":
-            return file.masked_documents(hide, manifests=True).encode()
-        return (file.masked_variables(hide) if role == "variables" else hide(file.text, ())).encode()
-
-    def _put(self, place: Place, tree: Tree, path: Path, data: bytes) -> str:
-        """Keeps the file's own name, which a generator uses as the key."""
-        stays = tree == place.tree and path.is_relative_to(place.folder)
-        if stays and path.name not in kustomization_file.NAMES and data == path.read_bytes():
-            copy = place.copy / path.relative_to(place.folder)
-        else:
-            copy = place.copy / f".moved-{len(self._moved)}" / path.name
-            self._moved[copy] = _shown(tree, path)
-        _write(copy, data)
-        return f"./{copy.relative_to(place.copy)}"
-
-
-def _shown(tree: Tree, path: Path) -> str:
-    return tree.prefix + os.path.relpath(real(path.parent) / path.name, real(tree.folder))
-
-
-def _bytes_of(path: Path, shown: str) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise bad_input(f"{shown} cannot be read: {error.strerror}") from None
-
-
-def _write(file: Path, data: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(data)
+def _unshared(value: Any) -> Any:
+    """Makes a copy in which no two parts are one object, as they are after a YAML alias."""
+    return json.loads(to_json(value))
