@@ -107,7 +107,8 @@ test_left_behind = table(
     (MAP, ON_RETIREMENT | {"still_matches": False}, "Delete"),
     (MAP, {"retired": True, "still_matches": False}, "Delete"),
     (RELEASE, DROPPED, "Keep: its profile has keep: dropped"),
-    (MAP, DROPPED | {"leaf": APP}, "Delete"),
+    (MAP, DROPPED | {"leaf": APP}, "Keep: its profile has keep: dropped"),
+    (MAP, DROPPED | {"leaf": APP, "still_matches": False}, "Delete"),
     (MAP, DROPPED | {"retired": True}, "Delete"),
     (MAP, DROPPED | {"still_matches": False}, "Delete"),
 )

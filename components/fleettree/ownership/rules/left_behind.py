@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from fleettree.objects.kinds import annotations_of
 from fleettree.ownership.facts import Keep, Reason, RemovalFacts
 from fleettree.ownership.marks import KeepWhen
 
@@ -17,7 +18,8 @@ def check(facts: RemovalFacts) -> Keep | None:
         return Keep(LeftBehind("onRetirement: leave"))
     if KeepWhen.ON_MISMATCH in facts.claim.keep_when and not facts.still_matches:
         return Keep(LeftBehind("stopMatchingBehavior: LeavePolicies"))
-    dropped = facts.still_matches and not facts.retired and not facts.inside_release
+    is_hook = facts.inside_release and "helm.sh/hook" in annotations_of(facts.manifest)
+    dropped = facts.still_matches and not facts.retired and not is_hook
     if KeepWhen.DROPPED in facts.claim.keep_when and dropped:
         return Keep(LeftBehind("keep: dropped"))
     return None
