@@ -44,16 +44,14 @@ def objects_of(entry: Manifest, origin: Location | None, scope: Scope, files: Fi
             default = namespace or (_clusterctl_namespace(scope) if format == "clusterctl" else None)
             shown = file and files.shown(file)
             found = _parsed(text, shown or str(origin or "content"), default, entry, variables, files)
-            if not found and not entry.allow_empty:
-                raise bad_input(f"{shown or 'this'} holds no object. If that is meant, set allowEmpty: true")
             objects += found if file else [(manifest, origin) for manifest, _ in found]
     problems.raise_any()
-    if entry.force_namespace or entry.annotations or entry.labels:
-        return [(_adjusted(manifest, entry, namespace), location) for manifest, location in objects]
-    return objects
+    return [(_adjusted(manifest, entry, namespace), location) for manifest, location in objects]
 
 
 def _adjusted(manifest: Json, entry: Manifest, namespace: str | None) -> Json:
+    if not (entry.force_namespace or entry.annotations or entry.labels):
+        return manifest
     moved = {"namespace": namespace} if entry.force_namespace else {}
     labels, annotations = labels_of(manifest) | entry.labels, annotations_of(manifest) | entry.annotations
     return normalised(with_metadata(manifest, labels=labels, annotations=annotations, **moved), None)
@@ -146,7 +144,11 @@ def _parsed(
 ) -> list[Located]:
     def read() -> list[Located]:
         problems, found = Problems(), list[Located]()
-        for manifest, location in objects_in(parse(text, file)):
+        held = objects_in(parse(text, file))
+        if not held and not entry.allow_empty:
+            name = "this" if entry.path is None and not entry.is_elsewhere else file
+            raise bad_input(f"{name} holds no object. If that is meant, set allowEmpty: true")
+        for manifest, location in held:
             if any(each.matches(manifest) for each in entry.exclude):
                 continue
             with problems.collect(location):
@@ -155,7 +157,8 @@ def _parsed(
         problems.raise_any()
         return found
 
-    return files.once(("objects", file, text, namespace, tuple(entry.exclude), to_json(variables)), read)
+    options = (namespace, entry.allow_empty, tuple(entry.exclude), to_json(variables))
+    return files.once(("objects", file, text, options), read)
 
 
 def normalised(manifest: Json, default_namespace: str | None) -> Json:

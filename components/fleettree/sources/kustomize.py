@@ -10,11 +10,14 @@ from fleettree import programs
 from fleettree.errors import Location, bad_input
 from fleettree.formats.json_text import Json, to_json
 from fleettree.formats.yaml_reading import parse
+from fleettree.sources.chart_folders import chart_digest
 from fleettree.sources.placeholders import Placeholders
 from fleettree.sources.resolving import Sources
 from fleettree.sources.running import ProgramFailed, output_of
 from fleettree.sources.staging import Stage
 from fleettree.sources.trees import Tree, real
+
+_outputs: dict[tuple[Path, str], str] = {}
 
 
 @dataclass(frozen=True)
@@ -52,15 +55,24 @@ def _build(sources: Sources, tree: Tree, path: str, edits: Json, components: Seq
             copy = stage.add_overlay(
                 copy, [stage.add_folder(tree, tree.path(folder / each)) for each in components]
             )
-        # Every remote base is in the copy by now, so kustomize has no reason to run Git.
-        environment = programs.child_environment() | {"GIT_ALLOW_PROTOCOL": "none"}
         try:
-            output = output_of(programs.find("kubectl"), ["kustomize", str(copy)], environment=environment)
+            output = _output(real(Path(scratch)), copy)
         except ProgramFailed as error:
             raise bad_input(
                 f"kubectl cannot read this: {stage.in_users_words(_reason(error))}", location
             ) from None
-    return Built(output.decode(), stage.files.placeholders)
+    return Built(output, stage.files.placeholders)
+
+
+def _output(scratch: Path, folder: Path) -> str:
+    """The copy is all that kustomize reads, so what an importer has built is not built again for the plan."""
+    key = (folder.relative_to(scratch), chart_digest(scratch))
+    if key not in _outputs:
+        # Every remote base is in the copy by now, so kustomize has no reason to run Git.
+        environment = programs.child_environment() | {"GIT_ALLOW_PROTOCOL": "none"}
+        arguments = ["kustomize", str(folder)]
+        _outputs[key] = output_of(programs.find("kubectl"), arguments, environment=environment).decode()
+    return _outputs[key]
 
 
 def _reason(error: ProgramFailed) -> str:

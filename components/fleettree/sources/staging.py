@@ -45,7 +45,7 @@ class Stage:
         elif edits is None:
             raise bad_input(f"{location} has no kustomization")
         else:
-            own = kustomization_file.listing(tree, place.folder)
+            own = {} if "resources" in edits else kustomization_file.listing(tree, place.folder)
         kustomization = _unshared(kustomization_file.edited(own, edits or {}))
         self._add_contents(place, kustomization, user, location)
         if generated := self._generated.pop(place, None):
