@@ -17,6 +17,7 @@ from fleettree.live.claiming import Claimed
 from fleettree.live.manifests import report_arrival
 from fleettree.live.pruning import Pruning
 from fleettree.live.records import Record, Revision, with_status
+from fleettree.live.records_elsewhere import bring_records_home
 from fleettree.live.release_history import History
 from fleettree.live.release_objects import Members, ignored_paths, recorded_objects
 from fleettree.live.release_removal import uninstall
@@ -52,10 +53,19 @@ def ensure(step: Step, _old_inputs: Json) -> Json:
         return _Installation(step, api).run()
 
 
+def _history_of(step: Step, api: Api) -> History:
+    history = History(api, step.leaf.ref)
+    may_adopt = step.settings.adopt != "never" and not history.claims()
+    if may_adopt and bring_records_home(api, history.ref):
+        step.warn(f"the records of {history.ref} on {api.name} were moved into its own namespace")
+        return History(api, history.ref)
+    return history
+
+
 class _Installation:
     def __init__(self, step: Step, api: Api) -> None:
         self._step, self._api, self._release = step, api, release_in(step.inputs)
-        self._history = History(api, step.leaf.ref)
+        self._history = _history_of(step, api)
         self._others = [each for key, each in self._history.claims().items() if key not in step.own_keys(api)]
         self._members = Members(step, self._history, self._admitted_claim(), recorded_objects(step.outputs))
         self._timeout = self._release.get("timeout") or step.settings.timeout
