@@ -25,7 +25,7 @@ def convert(
     ],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file. Default: print.")] = None,
 ) -> None:
-    """Write fleettree documents for Sveltos, KubeFleet, k0rdent and Cluster API files, or a helmfile."""
+    """Write fleettree documents for the files of Argo CD, Flux, Sveltos, helmfile and others."""
     from fleettree.loading.converting import convert_files
     from fleettree.reports.printing import warn
 
@@ -36,7 +36,7 @@ def convert(
     warn([*converted.warnings, *(secrets if converted.holds_secrets else ())])
     if output:
         _write(output, converted.text, private=converted.holds_secrets)
-        print(f"Wrote {output}. It replaces the files that it was made from.", file=sys.stderr)
+        print(f"Wrote {output}. It replaces the documents that it was made from.", file=sys.stderr)
     else:
         sys.stdout.write(converted.text)
 

@@ -87,6 +87,9 @@ class FleetSpec(Model):
         description="The folder that stands for a repository's URL, or for URL#ref. By a Flux source's name, "
         "its folder or chart repository.",
     )
+    plugins: dict[str, Literal["kustomize", "helm", "directory"]] = Field(
+        {}, description="Argo CD's plugins that do no more than one of these."
+    )
 
     @model_validator(mode="after")
     def _management_is_a_file(self) -> Self:
@@ -103,6 +106,7 @@ class Fleet(Document):
 class ClusterSpec(Contents):
     connection: Connection | None = Field(None, description="Needed once something targets the cluster.")
     providers: list[str] = []
+    roots: list[str] = Field([], description="Folders of Flux or Argo CD files whose own cluster this is.")
     vars: dict[str, Any] = {}
     previous_names: list[OwnerName] = []
     paused: bool = Field(False, description="Leave the cluster exactly as it is.")

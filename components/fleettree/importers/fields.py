@@ -59,6 +59,10 @@ class Foreign:
     def error(self, message: str) -> BadInput:
         return bad_input(f"{self}: {message}", self.parsed.location)
 
+    def refuse_unknown_fields(self) -> None:
+        if unknown := list(self.unknown_fields()):
+            raise BadInput(*unknown)
+
     def unknown_fields(self, value: Any = None, path: FieldPath = ()) -> Iterator[Problem]:
         value = value if path else self.value
         if path in self.whole or not isinstance(value, dict | list):

@@ -28,7 +28,7 @@ _DIRECTIVES = {
     *KINDS,
     *("ClusterProfile", "SveltosCluster", "ClusterResourcePlacement", "ResourcePlacement", "MemberCluster"),
     *("ClusterResourceOverride", "ResourceOverride", "Management", "ClusterDeployment", "ManagedCluster"),
-    *("MultiClusterService", "HelmChartProxy", "ClusterResourceSet"),
+    *("MultiClusterService", "HelmChartProxy", "ClusterResourceSet", "Application", "ApplicationSet"),
 }
 _EVENTS = "Nothing runs in the clusters to watch for events: write a profile, and pick clusters by label"
 _INSTEAD = {
@@ -47,6 +47,7 @@ _INSTEAD = {
 _AS_MANIFEST = (
     "To put it on the management cluster, list its file in the `manifests` of a Cluster or Provider"
 )
+_AS_ROOT = "Flux's files are read from the folders in a Cluster's `roots`, outside stacks/<env>/"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -62,12 +63,19 @@ def import_foreign(
         importer.add_clusters(job)
     for importer in importers:
         importer.add_profiles(job)
+    _add_flux_and_argo(job)  # last, since an Application may be an object that another tool places
     for document in job.foreign:
         if not document.used:
             with problems.collect():
                 _account_for(document, job)
     problems.found += job.findings.errors
     return job
+
+
+def _add_flux_and_argo(job: Import) -> None:
+    has_roots = any(each.spec.roots for each in job.clusters)
+    if has_roots or any(each.group == "argoproj.io" for each in job.foreign):
+        import_module("fleettree.importers.gitops.roots").add_profiles(job)
 
 
 def collected(
@@ -139,6 +147,9 @@ def _account_for(document: Foreign, job: Import) -> None:
         raise bad_input(f"{what}. {_INSTEAD.get(document.kind, _AS_MANIFEST)}", document.parsed.location)
     if document.kind in _DIRECTIVES and _could_be_ours(document.group):
         raise bad_input(f"{what}. Is its apiVersion misspelt? {_AS_MANIFEST}", document.parsed.location)
+    if document.group in ("kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"):
+        job.findings.warn(f"{document} is not deployed: {_AS_ROOT}", document.parsed.location)
+        return
     job.findings.warn(
         f"{document} is not deployed: no profile or placement uses it. "
         "To deploy it, move it out of stacks/<env>/ and list its file in a Profile's `manifests`",
@@ -147,4 +158,4 @@ def _account_for(document: Foreign, job: Import) -> None:
 
 
 def _could_be_ours(group: str) -> bool:
-    return not group or closest(group, (*_GROUPS, API_VERSION.partition("/")[0])) is not None
+    return not group or closest(group, (*_GROUPS, "argoproj.io", API_VERSION.partition("/")[0])) is not None

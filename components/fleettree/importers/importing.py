@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from fleettree.documents.specs import Cluster, Document, Fleet, Profile
 from fleettree.documents.validation import validate
-from fleettree.errors import BadInput, Location, Problems
+from fleettree.errors import Location, Problems
 from fleettree.formats.json_text import FieldPath, Json
 from fleettree.formats.yaml_reading import Parsed
 from fleettree.importers.fields import Field, Findings, Foreign, Placed
@@ -18,6 +18,7 @@ from fleettree.objects.selectors import LabelSelector
 D = TypeVar("D", bound=Document)
 
 ADOPT = "fleettree.dev/adopt"
+FOR_CLUSTERS = "fleettree.dev/for-clusters"
 
 
 class Import:
@@ -32,7 +33,8 @@ class Import:
     def add(self, parsed: Parsed) -> None:
         document = Foreign(parsed, self.findings)
         namesakes = self._named.setdefault((document.kind, document.namespace, document.name), [])
-        if first := next((each for each in namesakes if each.group == document.group), None):
+        rivals = (each for each in namesakes if each.group == document.group and _overlap(each, document))
+        if first := next(rivals, None):
             raise document.error(f"this is declared a second time; the first is at {first.parsed.location}")
         namesakes.append(document)
         self.foreign.append(document)
@@ -46,6 +48,15 @@ class Import:
                 each.used = True
                 return each
         return None
+
+    def supplied(self, kind: str, namespace: str, name: str, cluster: str) -> Foreign | None:
+        """A document that stands for an object of this cluster: one that names it, else one for all."""
+        namesakes = self._named.get((kind, namespace, name), [])
+        fitting = [each for each in namesakes if cluster in _clusters_of(each)]
+        fitting += [each for each in namesakes if not _clusters_of(each)]
+        for each in fitting:
+            each.used = True
+        return fitting[0] if fitting else None
 
     def need(self, kind: str, namespace: str, name: str, at: Field, group: str | None = None) -> Foreign:
         if found := self.find(kind, namespace, name, group):
@@ -65,8 +76,7 @@ class Import:
         document.used = True
         with self.problems.collect(document.parsed.location):
             yield
-            if unknown := list(document.unknown_fields()):
-                raise BadInput(*unknown)
+            document.refuse_unknown_fields()
 
     @property
     def clusters(self) -> list[Cluster]:
@@ -81,6 +91,14 @@ class Import:
         self.documents.append(
             native(kind, {"metadata": {"name": name}, "spec": spec}, source.parsed.location)
         )
+
+
+def _clusters_of(document: Foreign) -> set[str]:
+    return set(document.annotations.get(FOR_CLUSTERS, "").replace(",", " ").split())
+
+
+def _overlap(one: Foreign, other: Foreign) -> bool:
+    return _clusters_of(one) == _clusters_of(other) or bool(_clusters_of(one) & _clusters_of(other))
 
 
 def native(kind: type[D], value: Json, origin: Location) -> D:

@@ -70,7 +70,8 @@ def convert_files(root: Path, paths: Iterable[Path]) -> Conversion:
 
 def _as_yaml(document: Document) -> str:
     head = {"apiVersion": API_VERSION, "kind": type(document).__name__}
-    return to_yaml(head | document.model_dump(exclude_defaults=True))
+    # What the roots stand for is among the documents now.
+    return to_yaml(head | document.model_dump(exclude_defaults=True, exclude={"spec": {"roots", "plugins"}}))
 
 
 def _holds_secrets(document: Document) -> bool:

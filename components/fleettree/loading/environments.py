@@ -45,7 +45,7 @@ def load_environment(root: Path, directory: Path, problems: Problems | None = No
             reader.read(files_at(root, pattern, DOCUMENT_SUFFIXES))
     _the_fleet(reader.native, Location(shown(root, directory)), found)
     documents, warnings = reader.native, tuple(Problem(_EMPTY, each) for each in reader.empty_files)
-    if reader.foreign:
+    if reader.foreign or any(isinstance(each, Cluster) and each.spec.roots for each in documents):
         from fleettree.importers.foreign import import_foreign  # native fleets do not pay for importers
 
         job = import_foreign(root, fleet, reader.native, reader.foreign, found)

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from fleettree.documents.specs import Cluster
 from fleettree.errors import BadInput, Problem, bad_input
@@ -13,6 +13,7 @@ from fleettree.formats.limits import MAX_NESTING, MAX_RENDERED_CHARACTERS
 from fleettree.templating.watchdog import OverLimit, within_limits
 
 Functions = Mapping[str, Callable[..., Any]]
+MissingKey = Literal["default", "zero", "error"]
 
 NO_LIBRARY = (
     "this is a Go template, which needs the extra go-templates. "
@@ -45,14 +46,16 @@ class _Metadata(dict[str, Any]):
         return self.get(field, {}) if field in ("labels", "annotations") else self[field]
 
 
-def render(text: str, data: Any, functions: Functions | None = None) -> str:
+def render(
+    text: str, data: Any, functions: Functions | None = None, *, missing_key: MissingKey = "error"
+) -> str:
     if "{{" not in text:
         return text
     library = _library()
     import gotpl
 
     try:
-        template = _compiled(text, tuple(functions or ()))
+        template = _compiled(text, tuple(functions or ()), missing_key)
         with library.calling(functions or {}):
             return str(within_limits(text, lambda: template.render(data)))
     except gotpl.TemplateSyntaxError as error:
@@ -82,7 +85,7 @@ def _library() -> ModuleType:
 
 
 @lru_cache(maxsize=2048)
-def _compiled(text: str, extra: tuple[str, ...]) -> Any:
+def _compiled(text: str, extra: tuple[str, ...], missing_key: MissingKey) -> Any:
     import gotpl
 
     functions = _library().function_map(extra)
@@ -95,7 +98,7 @@ def _compiled(text: str, extra: tuple[str, ...]) -> Any:
         allow_custom_lookup=True,
         max_template_chars=MAX_RENDERED_CHARACTERS,
     )
-    return gotpl.Template(text, functions=functions, missing_key="error", sandbox=sandbox, budget=budget)
+    return gotpl.Template(text, functions=functions, missing_key=missing_key, sandbox=sandbox, budget=budget)
 
 
 class _Pending(str):

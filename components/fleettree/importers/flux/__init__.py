@@ -1,0 +1,1 @@
+"""Flux: the Kustomizations, HelmReleases and sources under a Cluster's `roots`."""

@@ -1,0 +1,1 @@
+"""What reading Flux's and Argo CD's repositories has in common."""
