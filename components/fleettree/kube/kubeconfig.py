@@ -51,6 +51,15 @@ def contexts_in(root: Path, given: str | None) -> list[str]:
     return list(_read(root, given).entries["context"])
 
 
+def servers_in(root: Path, given: str | None) -> dict[str, str]:
+    """Each context's address."""
+    entries = _read(root, given).entries
+    return {
+        name: str(entries["cluster"].get(str(context.get("cluster")), {}).get("server", ""))
+        for name, context in entries["context"].items()
+    }
+
+
 def from_file(root: Path, given: str | None, context: str | None) -> Json:
     shown = given or "the default kubeconfig"
     single = _single(_read(root, given), context, shown)

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from fleettree.documents.environment import Environment
 from fleettree.documents.specs import API_VERSION, Connection
 from fleettree.errors import FleetError, Refused, some
 from fleettree.formats.fields import LABEL_VALUE
@@ -33,7 +34,7 @@ def from_management(project: Project, selector: str) -> list[Json]:
             "Narrow it with -l"
         )
     return [
-        _document(
+        cluster_document(
             Ref.of(each).name,
             {"secretRef": {"name": f"{Ref.of(each).name}-kubeconfig"}},
             namespace=Ref.of(each).namespace,
@@ -43,18 +44,22 @@ def from_management(project: Project, selector: str) -> list[Json]:
     ]
 
 
+def as_in_documents(project: Project, file: str) -> str:
+    """Documents' paths are relative to the project, and a flag's to where the user stands."""
+    return file if file.startswith(("/", "~")) else shown(project.root, Path(file).absolute())
+
+
 def from_kubeconfig(project: Project, file: str) -> list[Json]:
-    # Documents' paths are relative to the project, and this one to where the user stands.
-    path = file if file.startswith(("/", "~")) else shown(project.root, Path(file).absolute())
+    path = as_in_documents(project, file)
     management = project.load().fleet.spec.management
     return [
-        _document(context, {"kubeconfig": path, "context": context})
+        cluster_document(context, {"kubeconfig": path, "context": context})
         for context in contexts_in(project.root, path)
         if Connection(kubeconfig=path, context=context) != management
     ]
 
 
-def _document(name: str, connection: Json, **metadata: object) -> Json:
+def cluster_document(name: str, connection: Json, **metadata: object) -> Json:
     if not LABEL_VALUE.fullmatch(name):
         readable = re.sub(r"[^A-Za-z0-9]+", "-", name.rpartition("/")[2])[:54].strip("-") or "cluster"
         name = f"{readable}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
@@ -67,7 +72,7 @@ def _document(name: str, connection: Json, **metadata: object) -> Json:
     }
 
 
-def inventory_text(project: Project, found: list[Json], output: Path | None) -> str:
+def inventory_text(environment: Environment, found: list[Json], output: Path | None) -> str:
     """Leaves out the clusters that other files declare."""
     if not found:
         raise FleetError(
@@ -75,10 +80,10 @@ def inventory_text(project: Project, found: list[Json], output: Path | None) -> 
         )
     if output and output.exists() and not output.read_text("utf-8-sig").startswith(_HEADER):
         raise Refused(f"{output} was not written by `fleettree discover`, so it is not replaced")
-    own = shown(project.root, output.absolute()) if output else None
+    own = shown(environment.root, output.absolute()) if output else None
     declared = {
         name
-        for cluster in project.load().clusters.values()
+        for cluster in environment.clusters.values()
         if (where := cluster.where()) and where.file != own
         for name in (cluster.name, *cluster.spec.previous_names)
     }
