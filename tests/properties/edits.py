@@ -6,6 +6,7 @@
 from properties.world import LABELS, PLANES, Cluster
 
 MANIFEST_SHAPES = ("map", "map", "webhook", "keeper")
+FAULTS = ("object", "post", "pre", "object")
 _MOST_ITEMS = 8
 _MOST_PROFILES = 3
 
@@ -19,7 +20,43 @@ def add_item(world, pick, shapes=MANIFEST_SHAPES):
 
 
 def add_release(world, pick):
-    return add_item(world, pick, ["release"])
+    if not (done := add_item(world, pick, ["release"])):
+        return None
+    item = world.items[-1]
+    item.hooks, item.atomic = pick([True, True, False]), pick([True, False, False])
+    item.fault = pick(["", "", "", *FAULTS[:2]])
+    return f"{done}, with hooks={item.hooks}, atomic={item.atomic}, fault={item.fault!r}"
+
+
+def _a_release(world, pick):
+    releases = [item for item in world.items if item.shape == "release"]
+    return pick(releases) if releases else None
+
+
+def break_release(world, pick):
+    if not (item := _a_release(world, pick)):
+        return None
+    item.fault, item.version = pick(FAULTS), (item.version + 1) % 3
+    return f"break {item.name} ({item.fault}) at version {item.version}"
+
+
+def rename_release(world, pick):
+    if not (item := _a_release(world, pick)):
+        return None
+    item.suffix, item.fault = world.fresh("-r"), pick(["", "", *FAULTS])
+    return f"rename release {item.name} to …{item.suffix}, with fault={item.fault!r}"
+
+
+def mend_or_revert(world, pick):
+    """What follows a run with a broken release."""
+    if pick([True, False]):
+        world.revert()
+        done = "revert"
+    else:
+        done = "mend"
+    for item in world.items:
+        item.fault = ""
+    return done
 
 
 def remove_item(world, pick):
@@ -144,3 +181,4 @@ EDITS = (
     relabel,
     relabel,
 )
+RELEASE_EDITS = (add_release, add_release, break_release, rename_release)

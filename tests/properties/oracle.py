@@ -26,6 +26,7 @@ class Oracle:
         self._clients, self._prefix = {plane: Client(sandbox, plane) for plane in PLANES}, prefix
         self.live, self.strangers, self.keepers = {}, set(), set()
         self._written_off = set()
+        self._delivered = set()  # the places and UIDs that a successful run has left
 
     def after_any_run(self, desired):
         """However it ended, what is wanted, kept or a stranger's still has its UID."""
@@ -34,6 +35,8 @@ class Oracle:
         faults = []
         for place in sorted(before.keys() & {*desired, *self.keepers, *self.strangers}):
             now = self.live.get(place)
+            if place in desired and self._is_provisional(place, before[place], desired[place].item):
+                continue
             if now is None or now.uid != before[place].uid:
                 faults.append(Fault(WRONG_DELETE, f"{place} was {before[place]}, and is {now}"))
             elif place in self.strangers and now != before[place]:
@@ -41,8 +44,33 @@ class Oracle:
         self.strangers &= self.live.keys()
         return faults
 
+    def _is_provisional(self, place, live, item):
+        """Until a release has succeeded, `atomic` may undo it, and its install hooks run again."""
+        if place in self.strangers or (place, live.uid) in self._delivered:
+            return False
+        return item.atomic or place.name.endswith("-seed")
+
+    def after_rollback_by_hand(self, plane, stable):
+        """Helm deletes what only the killed revision had. What both revisions have must survive."""
+        place, before = Place(plane, "ConfigMap", stable), self.live
+        self.live = dict(self._look())
+        lost = place in before and self.live.get(place, Live(None, 0, None)).uid != before[place].uid
+        return [Fault(WRONG_DELETE, f"{place} did not survive `helm rollback`")] if lost else []
+
+    def pending_upgrades(self):
+        """Yields the plane, name and deployed revision of each release that a kill has left pending."""
+        for plane in PLANES:
+            releases = {}
+            for labels in self._record_labels(plane):
+                releases.setdefault(labels["name"], []).append(labels)
+            for name, revisions in releases.items():
+                deployed = [each["version"] for each in revisions if each["status"] == "deployed"]
+                if deployed and revisions[-1]["status"].startswith("pending"):
+                    yield plane, name, deployed[-1]
+
     def after_success(self, desired):
         """live = desired + kept + strangers', and each object has one claim for each owner that wants it."""
+        self._delivered = {(place, each.uid) for place, each in self.live.items()}
         faults = []
         for place in sorted({*self.live, *desired} - self.strangers - self._written_off):
             if fault := self._judge(place, self.live.get(place), desired.get(place)):
@@ -69,16 +97,14 @@ class Oracle:
 
     def stranger_creates(self, world, pick):
         """Perhaps under a name that the fleet is about to want."""
-        coming = [
-            each for each in sorted(world.desired().keys() - self.live.keys()) if each.kind == "ConfigMap"
-        ]
+        coming = list(filter(_is_plain_map, sorted(world.desired().keys() - self.live.keys())))
         place = pick([*coming[:2], Place(pick(PLANES), "ConfigMap", world.fresh(f"{self._prefix}-stranger"))])
         self._create(place, {})
         return f"a stranger creates {place.name} on {place.plane}"
 
     def stranger_replaces(self, _world, pick):
         """Perhaps with a copy that has all of the original's marks."""
-        ours = [each for each in sorted(self.live.keys() - self.strangers) if each.kind == "ConfigMap"]
+        ours = list(filter(_is_plain_map, sorted(self.live.keys() - self.strangers)))
         if not ours:
             return None
         place = pick(ours)
@@ -106,18 +132,25 @@ class Oracle:
                 for each in client.list(api_version, kind, "default"):
                     if each["metadata"]["name"].startswith(self._prefix):
                         yield Place(plane, kind, each["metadata"]["name"]), _seen(each)
-            records = (
-                each["metadata"]["labels"] for each in client.list("v1", "Secret", "default", "owner=helm")
-            )
             # The newest revision comes last, and stands for the release. Its objects show a reinstall.
-            for labels in sorted(records, key=lambda each: int(each["version"])):
-                if labels["name"].startswith(self._prefix):
-                    claims = sum(key.startswith(_CLAIM) and key.endswith(".owner") for key in labels)
-                    yield Place(plane, "Release", labels["name"]), Live("any revision", claims, None)
+            for labels in self._record_labels(plane):
+                claims = sum(key.startswith(_CLAIM) and key.endswith(".owner") for key in labels)
+                yield Place(plane, "Release", labels["name"]), Live("any revision", claims, None)
+
+    def _record_labels(self, plane):
+        records = self._clients[plane].list("v1", "Secret", "default", "owner=helm")
+        labels = (each["metadata"]["labels"] for each in records)
+        ours = (each for each in labels if each["name"].startswith(self._prefix))
+        return sorted(ours, key=lambda each: int(each["version"]))
 
 
-_API_VERSIONS = {"ConfigMap": "v1", WEBHOOK: "admissionregistration.k8s.io/v1"}
+_API_VERSIONS = {"ConfigMap": "v1", "Job": "batch/v1", WEBHOOK: "admissionregistration.k8s.io/v1"}
 _CLAIM = "claim.fleettree.dev/"
+
+
+def _is_plain_map(place):
+    """A stranger with a hook's name holds up the removal too, which the tests of hooks show."""
+    return place.kind == "ConfigMap" and not place.name.endswith(("-seed", "-brief", "-farewell"))
 
 
 def _seen(live):

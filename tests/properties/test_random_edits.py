@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 from properties import edits
 from properties.oracle import Oracle
 from properties.stand_in_engine import STACK, StandInEngine
-from properties.world import World
+from properties.world import CHART, CHART_TEMPLATE, World
 
 from fleettree.formats.json_text import to_yaml
 from fleettree.kube.errors import Unreachable
@@ -61,6 +61,9 @@ class EditedFleet(RuleBasedStateMachine):
         self.file = folder / name / "stacks" / STACK / "fleet.yaml"
         self.file.parent.mkdir(parents=True)
         shutil.copy(sandbox.kubeconfig, folder / name / "kubeconfig")
+        (folder / name / CHART / "templates").mkdir(parents=True)
+        (folder / name / CHART / "Chart.yaml").write_text("{apiVersion: v2, name: maps, version: 0.1.0}")
+        (folder / name / CHART / "templates" / "all.yaml").write_text(CHART_TEMPLATE)
         self.world, self.oracle = World(name), Oracle(sandbox, name)
         self.engine = StandInEngine(folder / name, name)
         self.reply_lost = False  # the state may then be wrong about an object until a refresh
@@ -70,6 +73,7 @@ class EditedFleet(RuleBasedStateMachine):
         self.pick = chance.choice
         for _ in range(4):
             note(edits.add_item(self.world, self.pick))
+        self.world.save()
         self.up()
 
     @rule()
@@ -99,8 +103,12 @@ class EditedFleet(RuleBasedStateMachine):
         self.up()
 
     def change_documents(self):
+        if self.world.failing():
+            note(edits.mend_or_revert(self.world, self.pick))
+            return
+        self.world.save()
         for _ in range(self.pick([1, 2, 3])):
-            note(self.pick(edits.EDITS)(self.world, self.pick))
+            note(self.pick([*edits.EDITS, *edits.RELEASE_EDITS])(self.world, self.pick))
 
     def up(self, may_fail=False):
         fleet = document("Fleet", STACK, management=connection("management"))
@@ -108,7 +116,7 @@ class EditedFleet(RuleBasedStateMachine):
         errors, desired = self.engine.up(refresh=self.reply_lost), self.world.desired()
         self.reply_lost = False
         self.judge(errors, desired)
-        assert not errors or may_fail or self.oracle.blocked(desired), errors
+        assert not errors or may_fail or self.world.failing() or self.oracle.blocked(desired), errors
 
     def judge(self, errors, desired):
         note(f"errors: {errors}")

@@ -4,6 +4,7 @@
 """
 
 from collections import Counter
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
@@ -13,9 +14,37 @@ from support import documents
 PLANES = ("edge-1", "edge-2", "management")
 LABELS = ("a", "b")
 CHART = "charts/maps"
-CHART_TEMPLATE = """{{- range .Values.names }}
+CHART_TEMPLATE = """{{- define "hook" }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ index . 0 }}
+  annotations: {helm.sh/hook: "{{ index . 1 }}", helm.sh/hook-delete-policy: "{{ index . 2 }}"}
+{{- end }}
+{{- range .Values.names }}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: {{ . }} }, data: {key: "{{ $.Values.version }}"}}
+{{- end }}
+{{- if .Values.hooks }}
+{{- $name := .Release.Name }}
+{{- include "hook" (list (print $name "-seed") "post-install" "before-hook-creation") }}
+{{- include "hook" (list (print $name "-brief") "pre-install,pre-upgrade,post-upgrade" "hook-succeeded") }}
+{{- include "hook" (list (print $name "-farewell") "pre-delete,post-delete" "before-hook-creation") }}
+{{- end }}
+{{- if eq .Values.fault "object" }}
+---
+{apiVersion: v1, kind: Service, metadata: {name: {{ .Release.Name }} }, spec: {ports: [{port: 0}]}}
+{{- else if .Values.fault }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ .Release.Name }}
+  annotations: {helm.sh/hook: "{{ .Values.fault }}-install,{{ .Values.fault }}-upgrade"}
+spec:
+  backoffLimit: 0
+  template: {spec: {restartPolicy: Never, containers: [{name: main, image: always-fails}]}}
 {{- end }}
 """
 WEBHOOK = "ValidatingWebhookConfiguration"
@@ -37,12 +66,18 @@ class Item:
     scope: str  # cluster; or on the management cluster: own (one for each cluster) or shared
     holders: list  # names of profiles, or of the provider
     version: int = 0
+    # Only a release has these.
+    suffix: str = ""  # of its name, which its objects do not share
+    hooks: bool = False
+    atomic: bool = False
+    fault: str = ""  # an "object" that the server refuses, or a "pre" or "post" hook that fails
 
     def objects(self, cluster):
         name = f"{self.name}-{cluster}" if self.scope == "own" else self.name
         if self.shape == "release":
             # An upgrade keeps one object and swaps the other.
-            return [("Release", name), ("ConfigMap", name), ("ConfigMap", f"{name}-v{self.version % 2}")]
+            maps = [name, f"{name}-v{self.version % 2}", *[f"{name}{self.suffix}-seed"] * self.hooks]
+            return [("Release", name + self.suffix), *(("ConfigMap", each) for each in maps)]
         if self.shape == "bulk":
             return [("ConfigMap", f"{name}-{number}") for number in range(BULK)]
         return [(WEBHOOK if self.shape == "webhook" else "ConfigMap", name)]
@@ -56,7 +91,8 @@ class Item:
 
     def release(self):
         name, *maps = (name for _, name in self.objects("{{ cluster.name }}"))
-        return documents.release(name, CHART, values={"names": maps, "version": self.version})
+        values = {"names": maps[:2], "version": self.version, "hooks": self.hooks, "fault": self.fault}
+        return documents.release(name, CHART, values=values, atomic=self.atomic)
 
     @property
     def target(self):
@@ -68,6 +104,7 @@ class Cluster:
     name: str
     labels: set
     previous_names: list = field(default_factory=list)
+    protect: bool = False
 
 
 class Wanted(NamedTuple):
@@ -85,6 +122,8 @@ class World:
         self.clusters = {plane: Cluster(plane, set(LABELS)) for plane in PLANES[:2]}  # by plane
         self.profiles = {self.fresh("p"): label for label in LABELS}  # the label that each selects
         self.items = []
+        self.shards = 1
+        self._saved = None
 
     def fresh(self, stem):
         return f"{stem}{next(self._numbers)}"
@@ -92,6 +131,17 @@ class World:
     def add(self, shape, scope, holder):
         self.items.append(Item(self.fresh(f"{self.prefix}-{shape}"), shape, scope, [holder]))
         return self.items[-1]
+
+    def save(self):
+        self._saved = deepcopy((self.profiles, self.items))
+
+    def revert(self):
+        """Takes the add-ons back to what they were at `save`. The clusters stay as they are."""
+        self.profiles, self.items = deepcopy(self._saved)
+
+    def failing(self):
+        """Finds the items that are wanted somewhere, and cannot succeed."""
+        return [each.item for each in self.desired().values() if each.item.fault]
 
     def desired(self):
         claims, items = Counter(), {}
@@ -115,6 +165,7 @@ class World:
                 dict.fromkeys(sorted(each.labels), "on"),
                 previousNames=each.previous_names,
                 providers=providers,
+                protect=each.protect,
             )
             for plane, each in self.clusters.items()
         ]
