@@ -1,12 +1,12 @@
 """Releases that Helm 3, Flux or Sveltos made, and releases whose record is somewhere else."""
 
+from unittest import mock
+
 import pytest
 from applying.bench import hook, rename_writer
 
-from fleettree.kube.connections import Connections
-from fleettree.kube.sources import KubeconfigSource
-from fleettree.live.chart_rendering import dropped_objects
-from support.documents import config_map, connection, deployment, job, manifest
+from fleettree.errors import BadInput, FleetError
+from support.documents import cluster, config_map, deployment, job, manifest, profile, release, volume_claim
 
 OWN = {"adopt": "own"}
 
@@ -84,14 +84,44 @@ def test_a_namesakes_object_is_not_taken_by_an_upgrade(bench, edge1):
     assert edge1.get(theirs)["data"] == theirs["data"]
 
 
-def test_what_an_adoption_would_drop_can_be_seen_beforehand(bench, edge1):
-    t = bench.name
-    objects = config_map(t), config_map(f"{t}-dropped"), config_map(f"{t}-gone")
-    bench.install_by_hand(edge1, *objects)
-    edge1.delete(objects[2])
-    release = {"name": t, "namespace": "default", "values": {}, "pin": {"digest": t}}
-    api = Connections(bench.root, {"edge-1": KubeconfigSource(**connection("edge-1"))}).connect("edge-1")
-    with edge1.writes() as writes:
-        dropped = dropped_objects(api, bench.root, release | {"chart": bench.chart("app", objects[0])})
-    assert dropped == [objects[1]]
+def adopt_with_less(project, edge1, **fleet):
+    """Writes files that adopt a stranger's release without two of its objects. Returns all three."""
+    t = project.name
+    objects = config_map(t), config_map(f"{t}-dropped"), volume_claim(t)
+    edge1.helm("install", t, str(project.root / project.chart("app", *objects)))
+    releases = [release(t, project.chart("app", objects[0]))]
+    project.write(cluster("edge-1"), profile("addons", releases=releases, adopt="own"), **fleet)
+    return objects
+
+
+def test_what_an_adoption_drops_is_named_first(fleet, edge1):
+    t = fleet.name
+    objects = adopt_with_less(fleet, edge1)
+    before = edge1.uids(*objects)
+    result = fleet.pulumi("preview")
+    assert f"will delete ConfigMap default/{t}-dropped on edge-1" in result
+    assert f"will keep PersistentVolumeClaim default/{t} on edge-1" in result
+    assert edge1.uids(*objects) == before
+
+
+def test_an_adoption_deletes_what_it_has_named(bench, edge1):
+    staying, dropped, volume = adopt_with_less(bench, edge1, maxDeletions=1)
+    before = edge1.uids(staying, volume)
+    bench.up()
+    assert edge1.lacks(dropped)
+    assert edge1.uids(staying, volume) == before
+
+
+def test_what_an_adoption_drops_counts_against_max_deletions(bench, edge1):
+    adopt_with_less(bench, edge1, maxDeletions=0)
+    with edge1.writes() as writes, pytest.raises(BadInput, match="this would delete 1 objects"):
+        bench.up()
+    assert writes == []
+
+
+def test_an_adoption_drops_nothing_that_the_guards_could_not_see(bench, edge1):
+    adopt_with_less(bench, edge1)
+    silent = mock.patch("fleettree.tree.preflight.foresee_losses", side_effect=FleetError("no answer"))
+    with edge1.writes() as writes, silent:
+        assert f"would drop ConfigMap default/{bench.name}-dropped" in bench.failing_up()
     assert writes == []

@@ -62,6 +62,11 @@ class ChangeSet:
     def deletions(self) -> list[DeployedLeaf]:
         return [each.leaf for each in self.removals if isinstance(each.verdict, Delete)]
 
+    @property
+    def losses(self) -> list[LeafId]:
+        """What adopted releases drop. These are among the removals, though no state has them."""
+        return [each.leaf.id for each in self.removals if each.leaf.id not in self.deployed.leaves]
+
     def entries(self) -> Iterator[Entry]:
         for leaf, verdict in self.removals:
             yield Entry(action_for(verdict), leaf.id, remark_on(verdict))

@@ -162,9 +162,12 @@ def check_empty_files(changes: ChangeSet, _: Allowances) -> Iterator[Problem]:
 def check_reviewed(changes: ChangeSet, allowances: Allowances) -> Iterator[Problem]:
     if allowances.reviewed is None:
         return
-    if extra := [str(each.id) for each in changes.deletions if str(each.id) not in allowances.reviewed]:
+    if extra := [each.id for each in changes.deletions if str(each.id) not in allowances.reviewed]:
+        way_out = "Plan and review again"
+        if not set(changes.losses).isdisjoint(extra):
+            way_out = "No plan can see what an adopted release drops: give it the values that it has now"
         yield Problem(
-            f"this would delete what the reviewed plan does not: {some(extra)}. Plan and review again"
+            f"this would delete what the reviewed plan does not: {some(map(str, extra))}. {way_out}"
         )
 
 

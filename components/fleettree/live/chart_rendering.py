@@ -10,8 +10,6 @@ from fleettree.helm.dry_run import render_revision
 from fleettree.kube.api import Api
 from fleettree.live.records import Revision
 from fleettree.live.release_history import History
-from fleettree.objects.kinds import Ref
-from fleettree.ownership.membership import belongs_to, is_listed
 from fleettree.sources.charts import locate
 
 _DECIDE_CONTENT = ("values", "patches", "crds", "hooks")
@@ -36,17 +34,3 @@ def next_revision(history: History, root: Path, release: Json) -> Revision:
     except FleetError as error:
         raise FleetError(f"{history.ref} on {api.name}: {error}") from None
     return Revision(rendered | {"version": last.number + 1 if last else 1})
-
-
-def dropped_objects(api: Api, root: Path, release: Json) -> list[Json]:
-    """Lists what the live release has and its next revision would not. It only reads."""
-    history = History(api, Ref.release(release["namespace"], release["name"]))
-    if not history.installed:
-        return []
-    revision = next_revision(history, root, release)
-    hooks = (hook.manifest for hook in revision.hooks)
-    staying = {Ref.of(each).key for each in (*revision.objects, *hooks, *chart_crds(api, root, release))}
-    listed = {Ref.of(each).key: each for each in history.objects() if Ref.of(each).key not in staying}
-    found = ((each, api.get(Ref.of(each), each["apiVersion"])) for each in listed.values())
-    known = history.known()
-    return [each for each, live in found if live and belongs_to(live, known) and not is_listed(live, staying)]

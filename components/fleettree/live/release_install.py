@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from fleettree.changes.actions import Action
-from fleettree.errors import FleetError
+from fleettree.errors import FleetError, Refused, some
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.kube.waiting import Deadline, retry
+from fleettree.live.adoption import is_strangers, losses
 from fleettree.live.applier import Applier
 from fleettree.live.awaiting import await_ready, awaited_in_release
 from fleettree.live.chart_rendering import chart_crds, content_digest, next_revision
@@ -139,11 +140,23 @@ class _Installation:
             history.repair(self._timeout)
         self._apply_crds()  # first, since templates ask for them in `.Capabilities`
         revision = next_revision(history, self._step.run.root, self._release)
+        if is_strangers(history) and self._step.settings.adopt == "own":
+            self._refuse_unforeseen_losses(revision)
         try:
             self._deploy(revision, _UPGRADE if history.last_good else _INSTALL, digest)
         except _RevisionFailed as error:
             undone = self._undo() if self._release.get("atomic") else ""
             raise FleetError(f"{error}{undone}") from None
+
+    def _refuse_unforeseen_losses(self, revision: Revision) -> None:
+        step = self._step
+        lost = map(Ref.of, losses(self._history, revision, (each.manifest for each in self._crds)))
+        named = step.run.intent.losses
+        if unforeseen := [str(ref) for ref in lost if str(replace(step.leaf, ref=ref)) not in named]:
+            raise Refused(
+                f"adopting {step.leaf.ref} on {self._api.name} would drop {some(unforeseen)}, which could "
+                "not be seen when this run began. Run again, and it lists that before it starts."
+            )
 
     def _apply_crds(self) -> None:
         self._applier().apply(self._crds)

@@ -25,6 +25,7 @@ class Intent:
     wanted: list[str] = field(default_factory=list)  # leaves
     moved: list[str] = field(default_factory=list)  # leaves that another shard is seen to hold
     arriving: list[str] = field(default_factory=list)  # leaves that take an object over from another leaf
+    losses: list[str] = field(default_factory=list)  # what adopted releases drop, as the guards saw it
     waves: list[Json] = field(default_factory=list)  # each some `leaves`, and what they wait for: `awaits`
     installing: list[str] = field(default_factory=list)  # the hooks of parts that were never installed
     parts: list[str] = field(default_factory=list)  # each an owner, a space, and a part's title

@@ -28,6 +28,7 @@ def intent_of(plan: Plan, changes: ChangeSet, moved: Sequence[LeafId], handed: C
         wanted=list(map(str, dict.fromkeys([*wanted, *heirs]))),
         moved=list(map(str, moved)),
         arriving=list(map(str, heirs)),
+        losses=list(map(str, changes.losses)),
         parts=[f"{part.owner} {part.title}" for part in parts],
         cluster_uids=dict(changes.scope.names.identities),
         secrets=sorted(plan.secret_values()),

@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from fleettree.changes.adoptions import possible_adoptions, with_losses
+from fleettree.changes.change_set import ChangeSet
 from fleettree.documents.environment import Environment
 from fleettree.documents.specs import Cluster
 from fleettree.errors import FleetError, Problem, Problems, Refused
 from fleettree.formats.json_text import Json
 from fleettree.kube.connections import Connections
 from fleettree.kube.errors import BadKubeconfig, NoKubeconfigYet, WrongCluster
+from fleettree.live.adoption import foresee_losses
 from fleettree.live.records import records_of
 from fleettree.objects.kinds import CLUSTER_API_CLUSTER, Ref, labels_of, with_metadata
 from fleettree.ownership.leaves import MANAGEMENT, LeafId
@@ -43,6 +46,18 @@ def identify(
                 cluster.where("spec", "connection"),
             )
     return warnings
+
+
+def add_losses(changes: ChangeSet, connections: Connections) -> ChangeSet:
+    """Where a cluster cannot say what an adoption drops, the plugin refuses to drop anything."""
+    leaves = {str(leaf.id): leaf for _, leaf in possible_adoptions(changes)}
+
+    def ask(name: str) -> list[Json]:
+        api = connections.connect(leaves[name].id.cluster)
+        return foresee_losses(api, changes.plan.environment.root, leaves[name].body)
+
+    answers = connections.each(leaves, ask).items()
+    return with_losses(changes, {leaves[name].id: lost for name, lost in answers if isinstance(lost, list)})
 
 
 def _defined(cluster: Cluster | None) -> bool:

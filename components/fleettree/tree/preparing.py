@@ -191,7 +191,7 @@ class RunInputs:
         self, deployed: Deployed, plan: Plan, frozen: Set[Owner], elsewhere: Set[Owner] = frozenset()
     ) -> ChangeSet:
         scope = replace(self.options.scope(self.names, deployed), frozen=frozen, elsewhere=elsewhere)
-        return compare(deployed, plan, scope)
+        return preflight.add_losses(compare(deployed, plan, scope), self.connections)
 
     def _check(self, changes: ChangeSet, problems: Problems) -> ChangeSet:
         """Returns the changes as they are in view of the other shards, which may want what this one drops."""
@@ -221,16 +221,18 @@ class RunInputs:
 
     def _own_changes(self, changes: ChangeSet, moves: ShardMoves) -> ChangeSet:
         """Without what the stacks of other shards will do."""
-        home = {*(Owner("cluster", name) for name in self.active)}
+        home = set(self.active)
+
+        def is_own(owner: Owner) -> bool:
+            return owner.name in home if owner.cluster else not self.shard
+
         moved = set(moves.moved)
-        creations = [
-            each
-            for each in changes.creations
-            if each.part.owner in home or not (each.part.owner.cluster or self.shard)
-        ]
+        lost_elsewhere = {each for each in changes.losses if not is_own(each.owner)}
+        creations = [each for each in changes.creations if is_own(each.part.owner)]
         return replace(
             changes,
             creations=creations,
+            removals=[each for each in changes.removals if each.leaf.id not in lost_elsewhere],
             pairs=[each for each in changes.pairs if each.before.id not in moved],
         )
 
