@@ -50,6 +50,15 @@ def test_an_adopted_object_goes_or_stays_as_adopt_says(bench, deliver, edge1, ad
     assert edge1.uid(config_map(bench.name)) == (uid if adopt == "keep" else None)
 
 
+def test_an_adopted_object_is_reported_as_adopted(bench, deliver, edge1):
+    edge1.create(config_map(bench.name))
+    deliver(config_map(bench.name), adopt="own")
+    bench.up()
+    outcomes = bench.engine.outcomes()
+    assert outcomes[f"ConfigMap default/{bench.name}"] == "adopted"
+    assert outcomes.get(f"Release default/{bench.name}", "created") == "created"
+
+
 def test_a_field_that_the_files_drop_leaves_an_adopted_object(bench, deliver, edge1):
     edge1.create(config_map(bench.name, a="1", b="2", theirs="3"))
     for data in ({"a": "1", "b": "2"}, {"a": "1"}):
@@ -290,3 +299,15 @@ def test_pods_that_the_server_denies_end_the_wait_in_its_words(bench, edge1, kin
     space = manifest("v1", "Namespace", bench.name, labels=labels)
     bench.manifests(space, deployment("web", bench.name) | {"kind": kind}, timeout="10m")
     assert "violates PodSecurity" in bench.failing_up()
+
+
+def test_a_quota_that_denies_the_pods_ends_the_wait_in_its_words(bench, deliver, edge1):
+    t = bench.name
+    quota = manifest("v1", "ResourceQuota", "none", t, spec={"hard": {"pods": "0"}})
+    edge1.create(namespace(t))
+    edge1.create(quota)
+    # The sandbox runs no quota controller to write this.
+    used_up = {"status": {"hard": {"pods": "0"}, "used": {"pods": "0"}}}
+    edge1.client.patch("v1", "ResourceQuota", "none", t, used_up, "status")
+    deliver(deployment("web", t), timeout="10m")
+    assert "exceeded quota" in bench.failing_up()

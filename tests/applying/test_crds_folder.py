@@ -74,3 +74,11 @@ def test_other_kinds_in_the_folder_go_when_the_chart_drops_them(bench, edge1):
     assert edge1.lacks(two)
     bench.destroy()
     assert edge1.lacks(one)
+
+
+def test_an_adopted_definition_is_reported_as_adopted(bench, edge1):
+    definition = crd(f"{bench.name}.example.com")
+    edge1.create(definition)
+    bench.release(crds=[definition], profile={"adopt": "own"})
+    bench.up()
+    assert bench.engine.outcomes()[f"CustomResourceDefinition {definition['metadata']['name']}"] == "adopted"

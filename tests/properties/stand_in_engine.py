@@ -26,7 +26,7 @@ class StandInEngine:
         self._root, self._project = root, project
         self._resources = {}  # by URN, as `pulumi stack export` has them
         self._run, self._errors = None, []
-        self.warnings = []  # of the last run
+        self.warnings, self._steps = [], []  # of the last run
 
     def up(self, *, refresh=False):
         """The errors of the run."""
@@ -50,13 +50,17 @@ class StandInEngine:
         self._delete(list(self._resources))
         return self._errors
 
+    def outcomes(self):
+        """What the last run reported of each object and release."""
+        return {each.subject: each.action for step in self._steps for each in step.reported}
+
     def dangling(self):
         """References to resources that the state lacks, for which Pulumi would refuse to load it."""
         return {urn for each in self._resources.values() for urn in _needs(each)} - self._resources.keys()
 
     def _begin(self):
         self._run, self._errors = Run(self._root, self._project, STACK, RunOptions()), []
-        self.warnings = []
+        self.warnings, self._steps = [], []
         self._run.states = SimpleNamespace(own=self._state, others=list)
 
     def _state(self):
@@ -146,7 +150,9 @@ class StandInEngine:
             revealed(resource["inputs"]),
             resource["outputs"],
         )
-        return Step(run=self._run, name=name, inputs=inputs, outputs=outputs, warn=self.warnings.append)
+        step = Step(run=self._run, name=name, inputs=inputs, outputs=outputs, warn=self.warnings.append)
+        self._steps.append(step)
+        return step
 
     def _urn(self, key):
         return key.urn(self._project, STACK)

@@ -47,7 +47,7 @@ def ensure(step: Step, old_inputs: Json) -> Json:
 
 def report_arrival(step: Step, found: Action) -> None:
     """A resource that is new to the state may have found its object there, even with its claim on it."""
-    if not step.outputs and found is not Action.CREATE:
+    if not step.outputs:
         step.report(Action.MOVE if step.name in step.run.intent.arriving else found, step.leaf.ref)
 
 

@@ -163,6 +163,8 @@ class _Installation:
         for each in self._crds:
             if each.borrowed:
                 self._step.warn(f"{each.ref} on {self._api.name} is not this fleet's, so it is used as it is")
+            elif each.arrival is Action.ADOPT and each.claim.adopted:
+                self._step.report(Action.ADOPT, each.ref, f"as part of {self._history.ref}")
 
     def _deploy(self, revision: Revision, operation: _Operation, digest: str) -> None:
         history, members = self._history, self._members

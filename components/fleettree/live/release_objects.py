@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
+from fleettree.changes.actions import Action
 from fleettree.errors import Refused
 from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.api import uid_of
@@ -97,10 +98,11 @@ class ReleaseObject(Wanted):
 
     members: Members
     _givers: list[Ref] = field(default_factory=list)
+    _arrival: tuple[Action, str] | None = None  # of an object that was there before, and not the release's
 
     def admit(self, live: Json | None) -> bool:
         members = self.members
-        self.claim, self._givers = members.claim, []
+        self.claim, self._givers, self._arrival = members.claim, [], None
         if live is None:
             self.claim = replace(self.claim, adopted="")
             return True
@@ -120,21 +122,26 @@ class ReleaseObject(Wanted):
     def _take(self, live: Json, named: Ref | None) -> None:
         members = self.members
         api, step, shareable = members.api, members.step, self.ref.group_kind in CASCADING_KINDS
-        if named not in (None, members.history.ref) and not shareable:
-            self._refuse_sharing(live, named)
+        giver = None if shareable or named == members.history.ref else named
+        if giver:
+            self._refuse_sharing(live, giver)
         claims = claims_on(live, api.uid).values()
         found = existing(
             api, live, claims, self.claim if members.has_seen(live) else None, members.history_of
         )
         adopted = admit(found, self.claim.fleet, step.settings.adopt, step.settings.part)
         self.claim = replace(self.claim, adopted=adopted)
+        if not (found.claims or found.last_claim):
+            self._arrival = Action.ADOPT, f"as part of {members.history.ref}"
+        elif giver:
+            self._arrival = Action.MOVE, f"from {giver} to {members.history.ref}"
         # The object has no claim of its own to say that it was there before, so the release's says it.
         if adopted and not shareable and members.claim.adopted != "keep":
             members.claim = replace(members.claim, adopted=adopted)
 
-    def _refuse_sharing(self, live: Json, other: Ref | None) -> None:
+    def _refuse_sharing(self, live: Json, other: Ref) -> None:
         api, step = self.members.api, self.members.step
-        if other and step.run.wanting(api, other, step.owner) and not kept_by(live, api.uid):
+        if step.run.wanting(api, other, step.owner) and not kept_by(live, api.uid):
             raise Refused(
                 f"{Ref.of(live)} on {api.name} is part of {other}, and two releases cannot share it"
             )
@@ -145,6 +152,8 @@ class ReleaseObject(Wanted):
     def settle(self, live: Json) -> Json:
         api = self.members.api
         self.members.note(live)
+        if self._arrival:
+            self.members.step.report(self._arrival[0], Ref.of(live), self._arrival[1])
         claims = claims_on(live, api.uid)
         if self.ref.group_kind in CASCADING_KINDS:  # other owners may want it too
             claim = container_claim(self.claim)
