@@ -5,7 +5,7 @@
 
 from properties.world import LABELS, PLANES, Cluster
 
-MANIFEST_SHAPES = ("map", "map", "webhook", "keeper")
+MANIFEST_SHAPES = ("map", "map", "map", "webhook", "keeper", "hook")
 FAULTS = ("object", "post", "pre", "object")
 _MOST_ITEMS = 8
 _MOST_PROFILES = 3
@@ -38,6 +38,13 @@ def break_release(world, pick):
         return None
     item.fault, item.version = pick(FAULTS), (item.version + 1) % 3
     return f"break {item.name} ({item.fault}) at version {item.version}"
+
+
+def upgrade_release(world, pick):
+    if not (item := _a_release(world, pick)):
+        return None
+    item.version = (item.version + 1) % 3
+    return f"upgrade {item.name} to version {item.version}"
 
 
 def rename_release(world, pick):
@@ -181,4 +188,4 @@ EDITS = (
     relabel,
     relabel,
 )
-RELEASE_EDITS = (add_release, add_release, break_release, rename_release)
+RELEASE_EDITS = (add_release, add_release, upgrade_release, upgrade_release, break_release, rename_release)

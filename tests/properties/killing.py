@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -12,6 +13,7 @@ from support.planes import WRITES
 
 VICTIMS = ("everything", "everything", "engine", "plugin")
 _STRAGGLERS_SECONDS = 20
+_LATER_REVISION = re.compile(r"sh\.helm\.release\..*\.v(?!1$)\d+")
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Aim:
     victim: str
     writes: int  # to let pass first
     delay: float  # after those
+    only_upgrades: bool = False  # count only the writes that begin a later revision of a release
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def kill_when_due(run, aim, audit_logs):
         seen = 0
         while seen < aim.writes and run.poll() is None:
             time.sleep(0.01)
-            seen += sum(_is_write(line) for log in logs for line in log.readlines())
+            seen += sum(_is_write(line, aim) for log in logs for line in log.readlines())
     time.sleep(aim.delay)
     members = _members(run)
     engines = [pid for pid, words in members.items() if _is_engine(words)]
@@ -61,9 +64,12 @@ def _may_write(words):
     return _is_plugin(words) or words[0].endswith((b"pulumi", b"helm"))
 
 
-def _is_write(line):
+def _is_write(line, aim):
     with suppress(ValueError):  # a line that is still being written
         event = json.loads(line)
+        if aim.only_upgrades:
+            name = event.get("objectRef", {}).get("name", "")
+            return event["verb"] == "create" and bool(_LATER_REVISION.fullmatch(name))
         return event["verb"] in WRITES and event["user"]["username"] != "sandbox"
     return False
 

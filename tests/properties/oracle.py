@@ -1,5 +1,6 @@
 """Watches the API servers through the sandbox's own client, plays the stranger, and judges each run."""
 
+import re
 from typing import NamedTuple
 
 from properties.world import PLANES, WEBHOOK, Place
@@ -32,6 +33,7 @@ class Oracle:
         """However it ended, what is wanted, kept or a stranger's still has its UID."""
         before, self.live = self.live, dict(self._look())
         self.keepers |= {place for place, each in desired.items() if each.item.shape == "keeper"}
+        self._delivered = {each for each in self._delivered if each[0] in desired}
         faults = []
         for place in sorted(before.keys() & {*desired, *self.keepers, *self.strangers}):
             now = self.live.get(place)
@@ -46,6 +48,8 @@ class Oracle:
 
     def _is_provisional(self, place, live, item):
         """Until a release has succeeded, `atomic` may undo it, and its install hooks run again."""
+        if item.shape == "hook":
+            return True  # it is made anew whenever its profile changes
         if place in self.strangers or (place, live.uid) in self._delivered:
             return False
         return item.atomic or place.name.endswith("-seed")
@@ -56,6 +60,14 @@ class Oracle:
         self.live = dict(self._look())
         lost = place in before and self.live.get(place, Live(None, 0, None)).uid != before[place].uid
         return [Fault(WRONG_DELETE, f"{place} did not survive `helm rollback`")] if lost else []
+
+    def upgrades_to(self, desired):
+        """Whether a release that is there is wanted at another version."""
+        return any(
+            each.item.shape == "release" and self.live[place].content not in (None, str(each.item.version))
+            for place, each in desired.items()
+            if place in self.live
+        )
 
     def pending_upgrades(self):
         """Yields the plane, name and deployed revision of each release that a kill has left pending."""
@@ -79,6 +91,8 @@ class Oracle:
         return faults
 
     def _judge(self, place, live, wanted):
+        if wanted and wanted.item.shape == "hook":
+            return None  # whether it has run depends on the runs before
         if live is None:
             return Fault(NOT_DELIVERED, f"{place} is missing")
         if wanted is None and place not in self.keepers:
@@ -150,7 +164,7 @@ _CLAIM = "claim.fleettree.dev/"
 
 def _is_plain_map(place):
     """A stranger with a hook's name holds up the removal too, which the tests of hooks show."""
-    return place.kind == "ConfigMap" and not place.name.endswith(("-seed", "-brief", "-farewell"))
+    return place.kind == "ConfigMap" and not re.search("-(seed|brief|farewell|hook)", place.name)
 
 
 def _seen(live):

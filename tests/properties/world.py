@@ -48,6 +48,7 @@ spec:
 {{- end }}
 """
 WEBHOOK = "ValidatingWebhookConfiguration"
+_MOMENTS = ("pre-install,pre-upgrade", "post-install,post-upgrade", "pre-delete")
 BULK = 72  # as many changes as this take the path without checkpoints
 
 
@@ -62,7 +63,7 @@ class Item:
     """Something that a profile or the provider declares."""
 
     name: str
-    shape: str  # map, webhook, keeper (annotated to be kept), release, or bulk (many maps)
+    shape: str  # map, webhook, keeper (annotated to be kept), hook, release, or bulk (many maps)
     scope: str  # cluster; or on the management cluster: own (one for each cluster) or shared
     holders: list  # names of profiles, or of the provider
     version: int = 0
@@ -86,7 +87,11 @@ class Item:
         names = [name for _, name in self.objects("{{ cluster.name }}")]
         if self.shape == "webhook":
             return [documents.webhook(name, f"v{self.version}") for name in names]
-        annotations = {"fleettree.dev/on-removal": "keep"} if self.shape == "keeper" else None
+        annotations = {
+            "keeper": {"fleettree.dev/on-removal": "keep"},
+            "hook": {"fleettree.dev/hook": _MOMENTS[self.version]},
+            "map": {"fleettree.dev/wave": ("0", "-1", "1")[self.version]},
+        }.get(self.shape)
         return [documents.config_map(each, annotations=annotations, key=str(self.version)) for each in names]
 
     def release(self):
