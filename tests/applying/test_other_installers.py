@@ -98,9 +98,9 @@ def test_what_an_adoption_drops_is_named_first(fleet, edge1):
     t = fleet.name
     objects = adopt_with_less(fleet, edge1)
     before = edge1.uids(*objects)
-    result = fleet.pulumi("preview")
-    assert f"will delete ConfigMap default/{t}-dropped on edge-1" in result
-    assert f"will keep PersistentVolumeClaim default/{t} on edge-1" in result
+    result = fleet.cli("preview")
+    assert f"ConfigMap default/{t}-dropped on edge-1" in result
+    assert "1 to delete, 1 to keep, 1 to adopt for edge-1" in result
     assert edge1.uids(*objects) == before
 
 

@@ -12,21 +12,17 @@ from fleettree.ownership.leaves import LeafId
 
 
 def possible_adoptions(changes: ChangeSet) -> list[Planned]:
-    """Only `own` lets an upgrade delete what was there before."""
     retried = (after for before, after in changes.pairs if not before.settled)
-    return [
-        each
-        for each in (*changes.creations, *retried)
-        if each.leaf.id.is_release and each.part.adopt == "own"
-    ]
+    new = (*changes.creations, *retried)
+    return [each for each in new if each.leaf.id.is_release and each.part.adopt != "never"]
 
 
-def with_losses(changes: ChangeSet, lost: Mapping[LeafId, Sequence[Json]]) -> ChangeSet:
-    """`lost` has the live objects that each release would drop."""
+def with_adoptions(changes: ChangeSet, lost: Mapping[LeafId, Sequence[Json]]) -> ChangeSet:
+    """`lost` has each release that is a stranger's, with the live objects that it would drop."""
     removals = list(changes.removals)
     for part, leaf in possible_adoptions(changes):
-        release = replace(DeployedLeaf.of(part, leaf), adopted="own")
+        release = replace(DeployedLeaf.of(part, leaf), adopted="own" if part.adopt == "own" else "keep")
         for live in lost.get(leaf.id, ()):
             inside = replace(release, id=replace(leaf.id, ref=Ref.of(live)), body=live)
             removals.append(Removal(inside, decide_inside(changes, release, live)))
-    return replace(changes, removals=removals)
+    return replace(changes, removals=removals, adoptions=lost.keys())

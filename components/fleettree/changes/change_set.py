@@ -57,6 +57,7 @@ class ChangeSet:
     pairs: list[Pair]
     creations: list[Planned]
     wanted: Mapping[ObjectKey, Planned]  # of several leaves that want an object, one that is new
+    adoptions: Set[LeafId] = frozenset()  # the new releases that a cluster was seen to have already
 
     @cached_property
     def deletions(self) -> list[DeployedLeaf]:
@@ -76,7 +77,8 @@ class ChangeSet:
             elif _is_edited(before, after):
                 yield Entry(Action.UPDATE, before.id)
         for _, new in self.creations:
-            yield Entry(Action.CREATE, new.id, "if missing" if new.implicit else "")
+            action = Action.ADOPT if new.id in self.adoptions else Action.CREATE
+            yield Entry(action, new.id, "if missing" if new.implicit else "")
 
 
 def remark_on(verdict: Verdict) -> str:

@@ -24,6 +24,7 @@ _PLANNED = {
     Action.KEEP: "to keep",
     Action.MOVE: "to move",
     Action.CREATE: "to create",
+    Action.ADOPT: "to adopt",
     Action.UPDATE: "to update",
 }
 # These are said at the end, when they are final: a Namespace that was kept may be deleted after all.

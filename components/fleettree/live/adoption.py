@@ -17,11 +17,11 @@ def is_strangers(history: History) -> bool:
     return history.installed and not history.claims()
 
 
-def foresee_losses(api: Api, root: Path, release: Json) -> list[Json]:
-    """Renders the revision that would adopt the release. It only reads."""
+def foresee_losses(api: Api, root: Path, release: Json) -> list[Json] | None:
+    """Renders the revision that would adopt the release, and only reads. None if there is none to adopt."""
     history = History(api, Ref.release(release["namespace"], release["name"]))
     if not is_strangers(history):
-        return []
+        return None
     return losses(history, next_revision(history, root, release), chart_crds(api, root, release))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from fleettree.changes.adoptions import possible_adoptions, with_losses
+from fleettree.changes.adoptions import possible_adoptions, with_adoptions
 from fleettree.changes.change_set import ChangeSet
 from fleettree.documents.environment import Environment
 from fleettree.documents.specs import Cluster
@@ -48,16 +48,18 @@ def identify(
     return warnings
 
 
-def add_losses(changes: ChangeSet, connections: Connections) -> ChangeSet:
+def add_adoptions(changes: ChangeSet, connections: Connections) -> ChangeSet:
     """Where a cluster cannot say what an adoption drops, the plugin refuses to drop anything."""
     leaves = {str(leaf.id): leaf for _, leaf in possible_adoptions(changes)}
 
-    def ask(name: str) -> list[Json]:
+    def ask(name: str) -> list[Json] | None:
         api = connections.connect(leaves[name].id.cluster)
         return foresee_losses(api, changes.plan.environment.root, leaves[name].body)
 
     answers = connections.each(leaves, ask).items()
-    return with_losses(changes, {leaves[name].id: lost for name, lost in answers if isinstance(lost, list)})
+    return with_adoptions(
+        changes, {leaves[name].id: lost for name, lost in answers if isinstance(lost, list)}
+    )
 
 
 def _defined(cluster: Cluster | None) -> bool:

@@ -191,7 +191,7 @@ class RunInputs:
         self, deployed: Deployed, plan: Plan, frozen: Set[Owner], elsewhere: Set[Owner] = frozenset()
     ) -> ChangeSet:
         scope = replace(self.options.scope(self.names, deployed), frozen=frozen, elsewhere=elsewhere)
-        return preflight.add_losses(compare(deployed, plan, scope), self.connections)
+        return preflight.add_adoptions(compare(deployed, plan, scope), self.connections)
 
     def _check(self, changes: ChangeSet, problems: Problems) -> ChangeSet:
         """Returns the changes as they are in view of the other shards, which may want what this one drops."""
