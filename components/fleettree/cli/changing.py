@@ -191,10 +191,11 @@ def _run(
     previewing: bool = False,
 ) -> "Report":
     from fleettree.cli import terminal
+    from fleettree.runner.interrupts import forwarding_interrupts
     from fleettree.runner.operations import Operation
 
     given = {name: value for name, value in variables.items() if value}
-    with terminal.showing_progress(previewing=previewing) as progress:
+    with terminal.showing_progress(previewing=previewing) as progress, forwarding_interrupts():
         confirm = None if yes else terminal.ask
         report = act(
             Operation(

@@ -15,6 +15,7 @@ from fleettree import programs
 from fleettree.changes.actions import Action
 from fleettree.formats.json_text import Json
 from fleettree.ownership.leaves import LeafId, describe_cluster
+from fleettree.runner.interrupts import interruptible, refuse_if_interrupted
 from fleettree.runner.project import Project
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, owner_named_by
@@ -75,6 +76,7 @@ def run_engine(
     project: Project, arguments: Sequence[str], variables: Mapping[str, str], progress: Progress
 ) -> Report:
     """Reads the CLI's event stream. The Automation API would start the CLI four more times for each run."""
+    refuse_if_interrupted()
     command = [
         str(programs.find("pulumi")),
         *arguments,
@@ -89,14 +91,17 @@ def run_engine(
     ):
         ours = {"PULUMI_ENABLE_STREAMING_JSON_PREVIEW": "true", OUTCOMES: outcomes.name}
         follower = _Follower(outcomes.file, progress, previewing=arguments[0] == "preview")
-        with subprocess.Popen(
-            command,
-            cwd=project.root,
-            env={**os.environ, **variables, **ours},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-        ) as engine:
+        with (
+            subprocess.Popen(
+                command,
+                cwd=project.root,
+                env={**os.environ, **variables, **ours},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+            ) as engine,
+            interruptible(engine),
+        ):
             _follow_to_the_end(engine, follower)
         follower.read_outcomes()
         report = follower.report
@@ -109,13 +114,9 @@ def run_engine(
 
 
 def _follow_to_the_end(engine: subprocess.Popen[bytes], follower: "_Follower") -> None:
-    while engine.stdout and not engine.stdout.closed:
-        # The terminal interrupts the engine too, which then needs its time to save the state.
-        with suppress(KeyboardInterrupt):
-            for line in engine.stdout:
-                with suppress(json.JSONDecodeError):
-                    follower.follow(json.loads(line))
-            engine.stdout.close()
+    for line in engine.stdout or ():
+        with suppress(json.JSONDecodeError):
+            follower.follow(json.loads(line))
     engine.wait()
 
 
