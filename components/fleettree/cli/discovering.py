@@ -27,7 +27,7 @@ def discover(
     from fleettree.runner.project import Project
 
     _check_flags(from_management, from_argocd, from_kubeconfig, selector)
-    project = Project(project_root(), stack)
+    project = Project.offline(project_root(), stack)
     # Applications cannot be read without errors until the clusters that they name are there.
     environment = project.load(Problems() if from_argocd else None)
     if from_argocd:

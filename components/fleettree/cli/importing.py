@@ -63,7 +63,7 @@ def copy_from_hub(
     from fleettree.runner.project import Project
 
     root = project_root()
-    directory = environment_directory(root, Project(root, stack).environment_name)
+    directory = environment_directory(root, Project.offline(root, stack).environment_name)
     output = output or directory / "hub-objects.yaml"
     if output.exists() and not read_text(output, str(output)).startswith(_COPIED):
         raise Refused(f"{output} was not written by this command. Name another file with --output")

@@ -29,7 +29,7 @@ def urn(cluster: Annotated[str, typer.Argument(help="The cluster's name.")], sta
     from fleettree.runner.project import Project
     from fleettree.stack.nodes import owner_key
 
-    project, problems = Project(project_root(), stack), Problems()
+    project, problems = Project.offline(project_root(), stack), Problems()
     environment = project.load(problems)
     if cluster not in environment.clusters:
         problems.raise_any()

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from fleettree.errors import FleetError
+from fleettree.stack.project_root import find_root
 
 DIFFERENCES_FOUND = 3
 
@@ -19,9 +20,8 @@ class Format(StrEnum):
 
 def project_root() -> Path:
     """The folder of Pulumi.yaml, here or above."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / "Pulumi.yaml").is_file():
-            return folder
+    if root := find_root():
+        return root
     raise FleetError("there is no Pulumi.yaml here or above. To start a fleet, run: fleettree init DIR")
 
 

@@ -102,7 +102,8 @@ def plan(
     from fleettree.reports.review.output import save_review, show_review
     from fleettree.runner.project import Project
 
-    wanted, name = _planned(stack), Project(project_root(), stack).environment_name
+    project = Project.offline(project_root(), stack)
+    wanted, name = _planned(project.stack), project.environment_name
     with base_revision(wanted.environment, name, base) as earlier:
         found = review(earlier, wanted, name, _picked(cluster, selector, wanted, earlier.plan))
     if out:
@@ -116,7 +117,7 @@ def _planned(stack: str | None) -> "Plan":
     from fleettree.reports.printing import warn
     from fleettree.runner.project import Project
 
-    wanted = Project(project_root(), stack).plan()
+    wanted = Project.offline(project_root(), stack).plan()
     warn(wanted.warnings)
     return wanted
 

@@ -113,7 +113,7 @@ def shards(
 
     if operator != (repo is not None):
         raise typer.BadParameter("--operator and --repo go together")
-    project = Project(project_root(), stack)
+    project = Project.offline(project_root(), stack)
     stacks = stacks_of(project.load(), project.environment_name)
     if operator:
         source = {"projectRepo": repo, "branch": branch} | ({"repoDir": repo_dir} if repo_dir else {})

@@ -28,6 +28,7 @@ from fleettree.sources.helm_program import stop_helm
 from fleettree.stack import stored
 from fleettree.stack.intent import Intent
 from fleettree.stack.options import RunOptions
+from fleettree.stack.project_root import find_root
 
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _UPDATE = proto.PropertyDiff.UPDATE
@@ -116,7 +117,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
 
     def _run_of(self, project: str, stack: str) -> Run:
         with self._starting:
-            self._run = self._run or Run(Path.cwd(), project, stack, RunOptions.read())
+            self._run = self._run or Run(find_root() or Path.cwd(), project, stack, RunOptions.read())
             return self._run
 
     @contextmanager

@@ -3,12 +3,13 @@
 from fleettree.programs.catalog import DEVELOPMENT, RUNTIME, SANDBOX
 from fleettree.programs.environment import bin_directory, cache_directory, child_environment
 from fleettree.programs.installer import install
-from fleettree.programs.lookup import find
+from fleettree.programs.lookup import MissingProgram, find
 
 __all__ = [
     "DEVELOPMENT",
     "RUNTIME",
     "SANDBOX",
+    "MissingProgram",
     "bin_directory",
     "cache_directory",
     "child_environment",

@@ -11,7 +11,7 @@ def cache_directory() -> Path:
 
 
 def bin_directory() -> Path:
-    """Holds the installed programs and nothing else, so it is safe to put first on PATH."""
+    """Holds the installed programs and nothing else, so it is safe to put on PATH."""
     return cache_directory() / "bin"
 
 

@@ -16,8 +16,10 @@ class MissingProgram(FleetError):
 
 
 def find(name: str) -> Path:
-    """The copy on PATH if it is new enough, else the one in the cache."""
-    return _find(name, (os.environ.get("PATH", os.defpath), str(bin_directory())))
+    """The first copy on PATH that is new enough. The cache comes last, wherever PATH has it."""
+    cached = str(bin_directory())
+    folders = [each for each in os.environ.get("PATH", os.defpath).split(os.pathsep) if each != cached]
+    return _find(name, (*folders, cached))
 
 
 @cache

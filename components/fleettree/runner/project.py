@@ -1,12 +1,12 @@
 """A fleet repository, and one stack of it."""
 
-import hashlib
-import json
-import os
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
+from fleettree import programs
 from fleettree.documents.environment import Environment, split_stack
 from fleettree.errors import FleetError, Location, Problems, bad_input, some
 from fleettree.formats.json_text import Json
@@ -16,12 +16,9 @@ from fleettree.objects.selectors import LabelSelector
 from fleettree.ownership.marks import fleet_label
 from fleettree.planning.plan import Plan
 from fleettree.planning.planner import make_plan
-
-_PROJECT_FILE = "Pulumi.yaml"
-
-
-def pulumi_home() -> Path:
-    return Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi")
+from fleettree.runner.backend import selected_stack
+from fleettree.stack.project_root import PROJECT_FILE
+from fleettree.stack.pulumi_cli import PulumiError
 
 
 @dataclass(frozen=True)
@@ -29,25 +26,34 @@ class Project:
     root: Path
     asked_stack: str | None = None
 
+    @classmethod
+    def offline(cls, root: Path, asked_stack: str | None) -> Self:
+        """For a command that only reads the files, and so must work without Pulumi and its backend."""
+        if asked_stack or len(_environments(root)) < 2:
+            return cls(root, asked_stack or _default_stack(root))
+        try:
+            return cls(root, cls(root).stack)
+        except programs.MissingProgram:
+            return cls(root, _default_stack(root))
+        except PulumiError as error:
+            stack, reason = _default_stack(root), str(error).splitlines()[0]
+            print(f"warning: taking {stack}, as the selected stack is not known: {reason}", file=sys.stderr)
+            return cls(root, stack)
+
     @cached_property
     def settings(self) -> Json:
-        return parse_values(read_text(self.root / _PROJECT_FILE, _PROJECT_FILE), _PROJECT_FILE)
+        return parse_values(read_text(self.root / PROJECT_FILE, PROJECT_FILE), PROJECT_FILE)
 
     @property
     def name(self) -> str:
         if not isinstance(name := self.settings.get("name"), str):
-            raise bad_input("the project needs a name", Location(_PROJECT_FILE))
+            raise bad_input("the project needs a name", Location(PROJECT_FILE))
         return name
 
     @cached_property
     def stack(self) -> str:
         """As Pulumi is given it, perhaps with an organisation in front."""
-        if chosen := self.asked_stack or self._selected_stack():
-            return chosen
-        present = sorted(each.name for each in self.root.glob("stacks/*/") if each.name != "shared")
-        if len(present) != 1 and "dev" not in present:
-            raise FleetError(f"say which environment with --stack. There are: {some(present, 20) or 'none'}")
-        return present[0] if len(present) == 1 else "dev"
+        return self.asked_stack or selected_stack(self.root, self.settings) or _default_stack(self.root)
 
     @property
     def stack_name(self) -> str:
@@ -74,16 +80,23 @@ class Project:
         problems = Problems()
         return make_plan(self.load(problems), problems=problems)
 
-    def _selected_stack(self) -> str | None:
-        """What `pulumi stack select` wrote, read directly so that offline commands need no backend."""
-        digest = hashlib.sha1(str(self.root / _PROJECT_FILE).encode(), usedforsecurity=False).hexdigest()
-        workspace = pulumi_home() / "workspaces" / f"{self.name}-{digest}-workspace.json"
-        settings = json.loads(workspace.read_bytes()) if workspace.exists() else {}
-        # Newer CLIs select a stack for each backend.
-        selected = set(settings.get("stacks", {}).values()) or {settings.get("stack")}
-        if len(selected) > 1:
-            raise FleetError("different stacks are selected for different backends: say which with --stack")
-        return selected.pop() or None
+    def stack_settings(self, stack_name: str) -> Json:
+        """Reads Pulumi.<stack>.yaml, if there is one."""
+        path = Path(self.settings.get("stackConfigDir", ""), f"Pulumi.{stack_name}.yaml")
+        if not (self.root / path).is_file():
+            return {}
+        return parse_values(read_text(self.root / path, str(path)), str(path))
+
+
+def _environments(root: Path) -> list[str]:
+    return sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
+
+
+def _default_stack(root: Path) -> str:
+    present = _environments(root)
+    if len(present) != 1 and "dev" not in present:
+        raise FleetError(f"say which environment with --stack. There are: {some(present, 20) or 'none'}")
+    return present[0] if len(present) == 1 else "dev"
 
 
 def selected_clusters(

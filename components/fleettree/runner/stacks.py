@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from fleettree.runner.esc import esc_variables
 from fleettree.runner.project import Project
 from fleettree.runner.shell import variables_for
 from fleettree.stack.pulumi_cli import PulumiError, pulumi
@@ -14,8 +15,9 @@ from fleettree.stack.state import State
 
 
 def enter(project: Project) -> None:
-    """From here on, this process and its children find Pulumi, its backend and its passphrase."""
+    """From here on, this process and its children find Pulumi, its backend and the stack's variables."""
     os.environ.update(variables_for(project))
+    os.environ.update(esc_variables(project))
 
 
 def open_state(project: Project) -> State:
@@ -25,10 +27,19 @@ def open_state(project: Project) -> State:
         return State.export(project.root, project.stack)
     except PulumiError as error:
         if "no stack named" in str(error):
-            pulumi(project.root, project.stack, "stack", "init", "--no-select")
+            pulumi(project.root, project.stack, "stack", "init", "--no-select", _secrets_provider(project))
         elif not (str(error).endswith("EOF") and _discard_torn_metadata(project)):
             raise
     return State.export(project.root, project.stack)
+
+
+def _secrets_provider(project: Project) -> str:
+    """The flag for a new stack. Pulumi would take its default, even where the stack's file names another."""
+    for name in (project.stack_name, project.environment_name):
+        settings = project.stack_settings(name)
+        if settings.get("secretsprovider") or settings.get("encryptionsalt"):
+            return f"--secrets-provider={settings.get('secretsprovider') or 'passphrase'}"
+    return "--secrets-provider=default"
 
 
 def _discard_torn_metadata(project: Project) -> bool:
@@ -66,4 +77,4 @@ def stack_secrets(project: Project) -> Callable[[str], str | None]:
 
 def select_stack(project: Project) -> None:
     enter(project)
-    pulumi(project.root, project.stack, "stack", "select", "--create")
+    pulumi(project.root, project.stack, "stack", "select", "--create", _secrets_provider(project))

@@ -1,6 +1,8 @@
 """Runs the `pulumi` program for a short answer."""
 
+import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from fleettree import programs
@@ -11,17 +13,33 @@ class PulumiError(FleetError):
     pass
 
 
-def pulumi(root: Path, stack: str | None, *arguments: str, stdin: str = "") -> str:
+def pulumi(
+    root: Path,
+    stack: str | None,
+    *arguments: str,
+    stdin: str = "",
+    variables: Mapping[str, str] | None = None,
+) -> str:
     command = [
         str(programs.find("pulumi")),
         *arguments,
         "--non-interactive",
         *([f"--stack={stack}"] if stack else []),
     ]
-    done = subprocess.run(command, cwd=root, input=stdin, capture_output=True, encoding="utf-8")
+    environment = {**os.environ, "PWD": _as_the_shell_spells(root), "PULUMI_SKIP_UPDATE_CHECK": "true"}
+    environment |= variables or {}
+    done = subprocess.run(
+        command, cwd=root, env=environment, input=stdin, capture_output=True, encoding="utf-8"
+    )
     if done.returncode:
         raise PulumiError(explained(done.stderr.strip().removeprefix("error: "), stack))
     return done.stdout
+
+
+def _as_the_shell_spells(root: Path) -> str:
+    """Pulumi remembers the selected stack by the folder's path, without following symbolic links."""
+    here = Path(os.environ.get("PWD", root))
+    return str(next((each for each in (here, *here.parents) if each.resolve() == root), root))
 
 
 def explained(error: str, stack: str | None) -> str:

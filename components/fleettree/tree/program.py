@@ -20,6 +20,7 @@ from fleettree.kube.sources import KubeconfigSource, kubeconfig_sources
 from fleettree.ownership.leaves import MANAGEMENT, Owner, describe_cluster
 from fleettree.ownership.marks import fleet_label
 from fleettree.stack.options import RunOptions
+from fleettree.stack.project_root import find_root
 from fleettree.stack.shards import EnvironmentStates
 from fleettree.stack.state import State
 from fleettree.tree.declarations import Kubeconfig
@@ -32,8 +33,7 @@ def read_run_inputs(
     load: Callable[[Path], Environment], given: Mapping[str, Kubeconfig], problems: Problems
 ) -> tuple[RunInputs, Kubeconfigs]:
     """Returns once each kubeconfig is known, or known to be unknown."""
-    here = Path.cwd()
-    root = next((each for each in (here, *here.parents) if (each / "Pulumi.yaml").exists()), here)
+    root = find_root() or Path.cwd()
     monitor = get_monitor()
     # Only `set_mocks` installs this monitor, and it cuts the program off from any engine.
     mocks = monitor.mocks if isinstance(monitor, MockMonitor) else None
