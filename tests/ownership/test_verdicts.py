@@ -53,6 +53,26 @@ test_no_rule_applies = table((MAP, {}, "Delete"), (RELEASE, {}, "Delete"), (MAP,
 
 test_gone = table((MAP, {"cluster_gone": True}, "Unclaim: its cluster is declared gone"))
 
+HELM_RELEASE = manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", "default", spec={})
+SUSPENDED = HELM_RELEASE | {"spec": {"suspend": True}}
+UNINSTALLING = {"flux_must_uninstall": True}
+
+
+@pytest.mark.parametrize(
+    ("subject", "facts", "start"),
+    [
+        (HELM_RELEASE, UNINSTALLING, "Delete"),
+        (SUSPENDED, {}, "Delete"),
+        (SUSPENDED, UNINSTALLING, "Refuse: it is suspended"),
+        (annotated(SUSPENDED, DELETE_ANYWAY), UNINSTALLING, "Refuse: it is suspended"),
+        (annotated(SUSPENDED, {"fleettree.dev/on-removal": "keep"}), UNINSTALLING, "Keep"),
+        (HELM_RELEASE, UNINSTALLING | {"kubeconfig_lost": "why"}, "Refuse: it has lost its kubeconfig (why)"),
+    ],
+)
+def test_stranded(subject, facts, start):
+    assert verdict(subject, **facts).startswith(start)
+
+
 test_borrowed = table(
     (NAMESPACE, {"borrowed": True}, "NotOurs: it was there before, and was only borrowed"),
     (NAMESPACE, {"borrowed": None, "occupants": []}, "Delete if fleettree created it"),

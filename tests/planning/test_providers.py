@@ -90,9 +90,10 @@ def test_providers_that_do_not_fit_together_are_refused(tmp_path, documents, wor
 
 
 def test_a_flux_release_is_the_clusters_but_lives_on_the_management_cluster(tmp_path):
-    source, release = leaves(
+    namespace, source, release = leaves(
         planned(tmp_path, BY_SECRET, profile("p", releases=[REMOTE | {"values": {"v": 1}}]))
     )
+    assert (str(namespace.id), namespace.implicit) == ("a/cluster//Namespace//apps", True)
     assert str(release.id) == "a/management/helm.toolkit.fluxcd.io/HelmRelease/default/a-app"
     assert (source.body["spec"]["url"], source.body["spec"]["type"]) == ("oci://example.com/charts", "oci")
     spec = release.body["spec"]
@@ -102,7 +103,7 @@ def test_a_flux_release_is_the_clusters_but_lives_on_the_management_cluster(tmp_
 
 def test_a_flux_release_keeps_secret_values_in_a_secret(tmp_path):
     secretive = profile("p", releases=[REMOTE | {"values": {"v": "{{ secret('key') }}"}}])
-    secret, _, release = leaves(planned(tmp_path, BY_SECRET, secretive, secrets={"key": "hunter2"}))
+    _, secret, _, release = leaves(planned(tmp_path, BY_SECRET, secretive, secrets={"key": "hunter2"}))
     [(key, values)] = secret.body["stringData"].items()
     assert "hunter2" in values and release.secret and key not in str([secret.shown, release.shown])
     assert "hunter2" not in str([secret.shown, release.body])
@@ -111,6 +112,27 @@ def test_a_flux_release_keeps_secret_values_in_a_secret(tmp_path):
     ]
     *_, changed = leaves(planned(tmp_path, BY_SECRET, secretive, secrets={"key": "hunter3"}))
     assert changed.body["spec"] != release.body["spec"]
+
+
+def helm_release_spec(tmp_path, release, **spec):
+    *_, own = leaves(planned(tmp_path, BY_SECRET, profile("p", releases=[REMOTE | release], **spec)))
+    return own.body["spec"]
+
+
+@pytest.mark.parametrize(("release", "expected"), [({}, "20m"), ({"timeout": "1h"}, "1h")])
+def test_flux_gets_the_releases_timeout_or_else_the_profiles(tmp_path, release, expected):
+    assert helm_release_spec(tmp_path, release, timeout="20m")["timeout"] == expected
+
+
+def test_hooks_false_reaches_every_action_of_flux(tmp_path):
+    spec = helm_release_spec(tmp_path, {"hooks": False})
+    assert all(spec[action]["disableHooks"] for action in ("install", "upgrade", "rollback", "uninstall"))
+
+
+@pytest.mark.parametrize(("adopt", "takes"), [("never", False), ("keep", False), ("own", True)])
+def test_flux_may_take_a_strangers_object_only_with_adopt_own(tmp_path, adopt, takes):
+    spec = helm_release_spec(tmp_path, {}, adopt=adopt)
+    assert {spec[action]["disableTakeOwnership"] for action in ("install", "upgrade")} == {not takes}
 
 
 def test_flux_needs_a_kubeconfig_that_it_can_read(tmp_path):

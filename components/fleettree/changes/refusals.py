@@ -8,7 +8,7 @@ from fleettree.changes.change_set import ChangeSet
 from fleettree.changes.stock_features import check_stock_features
 from fleettree.errors import Problem, some
 from fleettree.formats.json_text import Json
-from fleettree.objects.flux_releases import release_made_by
+from fleettree.objects.flux_releases import is_via_flux, release_made_by, why_not_movable
 from fleettree.objects.kinds import FLUX_RELEASE, Ref
 from fleettree.ownership.leaves import LeafId, Owner
 
@@ -99,6 +99,15 @@ def check_installers(changes: ChangeSet, _: Allowances) -> Iterator[Problem]:
                 f"wants as {leaf.id.ref}. Keep its `via` and its cluster's previousNames as they were, or "
                 "remove it in one run and add it in the next"
             )
+
+
+def check_flux_moves(changes: ChangeSet, _: Allowances) -> Iterator[Problem]:
+    for before, (_part, leaf) in changes.pairs:
+        if leaf.id.is_release or not is_via_flux(leaf.body):
+            continue
+        known = before.settled and "spec" in before.manifest  # else the plugin asks the cluster
+        if known and (reason := why_not_movable(before.manifest, leaf.body)):
+            yield Problem(reason, leaf.origin)
 
 
 def _release_of(changes: ChangeSet, leaf: LeafId, body: Json | None) -> tuple[str, Ref] | None:
@@ -193,6 +202,7 @@ UP_GUARDS: tuple[Guard, ...] = (
     check_protection,
     check_providers_in_use,
     check_installers,
+    check_flux_moves,
     check_deletion_count,
     check_empty_inventory,
     check_empty_files,

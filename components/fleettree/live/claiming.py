@@ -43,6 +43,12 @@ def existing(
     )
 
 
+def report_arrival(step: Step, found: Action) -> None:
+    """A resource that is new to the state may have found its object there, even with its claim on it."""
+    if not step.outputs:
+        step.report(Action.MOVE if step.name in step.run.intent.arriving else found, step.leaf.ref)
+
+
 def set_claims(api: Api, live: Json, claims: Collection[Claim]) -> Json:
     patch = remarking(live, claims)
     return api.patch(live, {"metadata": patch}) if patch else live

@@ -9,16 +9,18 @@ from fleettree.kube.api import Api, uid_of
 from fleettree.kube.waiting import Deadline, retry
 from fleettree.live.applier import Applier
 from fleettree.live.awaiting import await_ready
-from fleettree.live.claiming import Claimed
+from fleettree.live.claiming import Claimed, report_arrival
 from fleettree.live.drift import drift_of
-from fleettree.live.flux_removal import await_contents
+from fleettree.live.flux_admission import ClaimedHelmRelease
+from fleettree.live.flux_drift import release_drift
+from fleettree.live.flux_removal import HelmReleaseRemoval
+from fleettree.live.flux_waiting import ask_to_reconcile, await_release
 from fleettree.live.removal import Removal
 from fleettree.live.step import Step, Unfinished
+from fleettree.objects.flux_releases import is_via_flux
 from fleettree.objects.kinds import FLUX_RELEASE
 from fleettree.objects.readiness import removes_itself
-from fleettree.ownership.facts import Delete
 from fleettree.ownership.marks import claims_on
-from fleettree.ownership.verdicts import decide
 
 
 def manifest_in(inputs: Json) -> Json:
@@ -34,7 +36,9 @@ def ensure(step: Step, old_inputs: Json) -> Json:
         return step.outputs | outputs_of(wanted)  # it has run
     try:
         Applier(step, api, deadline).apply([wanted])
-        if settings.wait and not wanted.borrowed:
+        if isinstance(wanted, ClaimedHelmRelease):
+            _hand_to_flux(step, wanted, deadline)
+        elif settings.wait and not wanted.borrowed:
             await_ready(api, [manifest], deadline)
     except FleetError as error:
         if not wanted.maybe_written:
@@ -45,14 +49,18 @@ def ensure(step: Step, old_inputs: Json) -> Json:
     return outputs_of(wanted)
 
 
-def report_arrival(step: Step, found: Action) -> None:
-    """A resource that is new to the state may have found its object there, even with its claim on it."""
-    if not step.outputs:
-        step.report(Action.MOVE if step.name in step.run.intent.arriving else found, step.leaf.ref)
+def _hand_to_flux(step: Step, wanted: ClaimedHelmRelease, deadline: Deadline) -> None:
+    api, before, live = wanted.api, wanted.before, wanted.live
+    if before and live and not live["spec"].get("suspend"):
+        drifted = bool(step.outputs.get("drift") and release_drift(api, live, step.owner.name))
+        ask_to_reconcile(api, before, live, force=drifted)
+    if step.settings.wait:
+        await_release(api, wanted.manifest, deadline)
 
 
 def wanted_for(step: Step, api: Api, manifest: Json) -> Claimed:
-    return Claimed(
+    kind = ClaimedHelmRelease if is_via_flux(manifest) else Claimed
+    return kind(
         step=step,
         api=api,
         manifest=manifest,
@@ -92,20 +100,24 @@ def read(step: Step) -> tuple[Json, Json] | None:
         seen, drift = drift_of(api, manifest, live, step.settings.ignore)
         outputs["uid"] = uid_of(live)
         if not drift and claimed:
-            return outputs, {}
+            return outputs | _drift_under_flux(step, api, live), {}
         return outputs | {"drift": drift or ["its claim"]}, {"manifest": to_json(seen)} if drift else {}
 
     return retry(Deadline("30s"), attempt)
+
+
+def _drift_under_flux(step: Step, api: Api, live: Json) -> Json:
+    looks = is_via_flux(live) and step.owner.name not in step.run.options.gone
+    drift = release_drift(api, live, step.owner.name) if looks else []
+    return {"drift": drift} if drift else {}
 
 
 def delete(step: Step) -> None:
     if (api := step.api_for_removal()) is None:
         return
     manifest, deadline = manifest_in(step.inputs), step.delete_deadline()
-    removal = Removal(step=step, api=api, deadline=deadline)
-    gone = removal.withdraw(step.leaf.ref, step.own_keys(api), manifest["apiVersion"], step.known_uid)
-    if not (gone and step.leaf.ref.group_kind == FLUX_RELEASE and "spec" in manifest):
-        return
-    # Someone else may have deleted a HelmRelease that was meant to stay.
-    if isinstance(decide(step.facts(manifest, step.claim(api))), Delete):
-        await_contents(step, api, manifest, deadline)
+    if step.leaf.ref.group_kind == FLUX_RELEASE:
+        HelmReleaseRemoval(step=step, api=api, deadline=deadline).remove(manifest)
+    else:
+        removal = Removal(step=step, api=api, deadline=deadline)
+        removal.withdraw(step.leaf.ref, step.own_keys(api), manifest["apiVersion"], step.known_uid)

@@ -12,7 +12,7 @@ from fleettree.objects.kinds import SECRET, Ref, labels_of
 
 def bring_records_home(api: Api, release: Ref) -> bool:
     """Whether there were any. All are copied before one is deleted, so a killed run can start again."""
-    strays = _records_elsewhere(api, release)
+    strays = records_elsewhere(api, release)
     if not strays:
         return False
     here = {each.number: each.secret["data"] for each in records_of(api, release)}
@@ -27,7 +27,7 @@ def bring_records_home(api: Api, release: Ref) -> bool:
     return True
 
 
-def _records_elsewhere(api: Api, release: Ref) -> list[Record]:
+def records_elsewhere(api: Api, release: Ref) -> list[Record]:
     try:
         listed = api.list_kind(SECRET, selector=f"owner=helm,name={release.name}")
     except ApiError as error:

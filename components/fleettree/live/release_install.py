@@ -14,8 +14,7 @@ from fleettree.live.adoption import is_strangers, losses
 from fleettree.live.applier import Applier
 from fleettree.live.awaiting import await_ready, awaited_in_release
 from fleettree.live.chart_rendering import chart_crds, content_digest, next_revision
-from fleettree.live.claiming import Claimed
-from fleettree.live.manifests import report_arrival
+from fleettree.live.claiming import Claimed, report_arrival
 from fleettree.live.pruning import Pruning
 from fleettree.live.records import Record, Revision, with_status
 from fleettree.live.records_elsewhere import bring_records_home

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 from fleettree.changes.actions import Action
 from fleettree.errors import Refused
 from fleettree.formats.json_text import Json
-from fleettree.kube.api import Api, live_owner, terminating, uid_of
+from fleettree.kube.api import Api, live_owner, uid_of
 from fleettree.kube.errors import ApiError
 from fleettree.kube.waiting import Deadline, retry
 from fleettree.live.claiming import set_claims
 from fleettree.live.deleting import delete_and_wait
-from fleettree.live.flux_removal import refuse_stranding
+from fleettree.live.flux_target import with_flux_facts
 from fleettree.live.owned_volumes import volumes_owned_by
 from fleettree.live.release_history import History
 from fleettree.live.run import Occupied
 from fleettree.live.step import Step
-from fleettree.objects.kinds import FLUX_RELEASE, NAMESPACE, Ref, annotations_of, served_kind, with_metadata
+from fleettree.objects.kinds import NAMESPACE, Ref, annotations_of, served_kind, with_metadata
 from fleettree.ownership.facts import Condition, Delete, Keep, Refuse, RemovalFacts, Unclaim
 from fleettree.ownership.marks import ON_REMOVAL, Claim, claims_on, keeping, why_kept
 from fleettree.ownership.membership import release_named_on
@@ -93,6 +93,7 @@ class Removal:
         live, verdict = facts.manifest, decide(facts)
         occupants: list[Json] = []
         if isinstance(verdict, Delete):
+            facts = with_flux_facts(self.step, self.api, facts)
             verdict = decide(replace(facts, owned_volumes=volumes_owned_by(self.api, live)))
         if isinstance(verdict, Delete) and Condition.EMPTY in verdict.conditions:
             occupants = self._occupants(live)
@@ -111,8 +112,6 @@ class Removal:
 
     def _delete(self, live: Json, verdict: Delete) -> None:
         assert not verdict.conditions, f"nobody has checked that {verdict.conditions[0]}"
-        if Ref.of(live).group_kind == FLUX_RELEASE and not terminating(live):
-            refuse_stranding(self.step, self.api, live)
         delete_and_wait(self.step, self.api, live, self.deadline)
 
     def _keep(self, live: Json, last: Claim, verdict: Keep, occupants: list[Json]) -> None:

@@ -16,6 +16,8 @@ JOB = ("batch", "Job")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 CLUSTER_API_CLUSTER = ("cluster.x-k8s.io", "Cluster")
 FLUX_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
+FLUX_REPOSITORY = ("source.toolkit.fluxcd.io", "HelmRepository")
+FLUX_CHART = ("source.toolkit.fluxcd.io", "HelmChart")
 RELEASE = ("helm.sh", "Release")  # not a Kubernetes kind: how a Helm release is named among objects
 
 CASCADING_KINDS = {NAMESPACE, CRD}  # deleting one deletes everything in it

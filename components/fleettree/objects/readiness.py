@@ -7,19 +7,22 @@ from collections.abc import Callable
 
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
+from fleettree.objects.flux_releases import REQUESTED_AT
 from fleettree.objects.kinds import (
     CLUSTER_API_CLUSTER,
     CRD,
+    FLUX_CHART,
     FLUX_RELEASE,
+    FLUX_REPOSITORY,
     JOB,
     POD,
     SERVICE,
     VOLUME_CLAIM,
     Kind,
     Ref,
+    annotations_of,
 )
 
-_FLUX_REPOSITORY: Kind = ("source.toolkit.fluxcd.io", "HelmRepository")
 _NO_PROGRESS_DEADLINE = 2**31 - 1
 
 
@@ -34,7 +37,7 @@ def has_readiness(ref: Ref) -> bool:
 def why_not_ready(live: Json) -> str | None:
     """Raises Failed when waiting longer cannot help."""
     ref = Ref.of(live)
-    if ref.group_kind == _FLUX_REPOSITORY and live["spec"].get("type") == "oci":
+    if ref.group_kind == FLUX_REPOSITORY and live["spec"].get("type") == "oci":
         return None  # Flux never looks at it, so its status keeps the CRD's default of "not seen yet"
     reason = _unseen(live) or _RULES.get(ref.group_kind, _conventional)(live)
     return reason and f"{ref} is not ready: {reason}"
@@ -88,7 +91,10 @@ def _unseen(live: Json) -> str | None:
     if live["metadata"].get("deletionTimestamp"):
         return "it is being deleted"
     observed, generation = _status(live).get("observedGeneration"), live["metadata"].get("generation")
-    if isinstance(observed, int) and generation and observed != generation:
+    # Flux's controllers advance it only when they stop trying, and say meanwhile what is wrong.
+    ready = condition(live, "Ready")
+    trying = ready.get("observedGeneration") == generation and ready.get("status") != "True"
+    if isinstance(observed, int) and generation and observed != generation and not trying:
         return "its controller has not seen the change yet"
     return None
 
@@ -195,9 +201,39 @@ def _flux_release(live: Json) -> str | None:
     generation = live["metadata"]["generation"]
     if condition(live, "Ready").get("observedGeneration", generation) < generation:
         return "Flux has not seen the change yet"
+    if asked := _unanswered_request(live):
+        return asked
     if live["spec"].get("valuesFrom"):
         live = _without_messages(live)
-    return _conventional(live) or _until_true(live, "Ready")
+    if _has_given_up(live):
+        released = condition(live, "Released")  # after a rollback, Ready only says that it worked
+        cause = released if released.get("status") == "False" else condition(live, "Ready")
+        raise Failed(f"{Ref.of(live)} is not ready: {_explained(cause or condition(live, 'Stalled'))}")
+    return _until_true(live, "Ready") or _while_true(live, "Reconciling")
+
+
+def _has_given_up(live: Json) -> bool:
+    """Flux repeats for ever, and does not count, a failure before Helm's record, as of a bad template."""
+    counted = _status(live).get("installFailures") or _status(live).get("upgradeFailures")
+    failed = condition(live, "Ready").get("reason") in ("InstallFailed", "UpgradeFailed")
+    return bool(_while_true(live, "Stalled")) or (failed and not counted)
+
+
+def _flux_source(live: Json) -> str | None:
+    if asked := _unanswered_request(live):
+        return asked
+    fetch = condition(live, "FetchFailed")
+    current = fetch.get("observedGeneration") == live["metadata"]["generation"]
+    if current and fetch.get("status") == "True" and fetch.get("reason") != "NoSourceArtifact":
+        raise Failed(f"{Ref.of(live)} is not ready: {_explained(fetch)}")
+    return _conventional(live)
+
+
+def _unanswered_request(live: Json) -> str | None:
+    asked = annotations_of(live).get(REQUESTED_AT)
+    if live["spec"].get("suspend") or asked in (None, _status(live).get("lastHandledReconcileAt")):
+        return None
+    return "Flux has not tried again yet"
 
 
 def _without_messages(live: Json) -> Json:
@@ -206,7 +242,7 @@ def _without_messages(live: Json) -> Json:
         each | {"message": f"{each.get('reason')}. Its status has Flux's message, which may quote a secret"}
         for each in _status(live).get("conditions") or ()
     ]
-    return live | {"status": {"conditions": conditions}}
+    return live | {"status": _status(live) | {"conditions": conditions}}
 
 
 _RULES: dict[Kind, Callable[[Json], str | None]] = {
@@ -221,5 +257,7 @@ _RULES: dict[Kind, Callable[[Json], str | None]] = {
     VOLUME_CLAIM: _volume_claim,
     CRD: _definition,
     FLUX_RELEASE: _flux_release,
+    FLUX_REPOSITORY: _flux_source,
+    FLUX_CHART: _flux_source,
     CLUSTER_API_CLUSTER: lambda _: None,  # it is Ready only after its add-ons
 }

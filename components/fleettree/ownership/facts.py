@@ -37,6 +37,8 @@ class RemovalFacts:
     other_release: Ref | None = None  # has it among its objects now
     other_release_is_ours: bool = False
     owned_volumes: Sequence[Ref] = ()  # that the garbage collector would delete with it
+    flux_must_uninstall: bool = False  # it is a HelmRelease, and its release is to go with it
+    kubeconfig_lost: str = ""  # why Flux cannot reach that release
     may_be_adopted: bool = False  # where `claim` is not the live one
     # None where nobody has looked.
     borrowed: bool | None = False

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Protocol
 
-from fleettree.ownership.facts import Condition, Delete, RemovalFacts, Verdict
+from fleettree.ownership.facts import Condition, Delete, Refuse, RemovalFacts, Verdict
 
 
 class Rule(Protocol):
@@ -35,13 +35,14 @@ _ORDER = (
     "provider_parts",
     "listed_in_keep",
     "occupied",
+    "stranded",  # the last is asked about every delete
 )
 RULES: tuple[Rule, ...] = tuple(import_module(f"fleettree.ownership.rules.{name}") for name in _ORDER)
 
 
 def decide(facts: RemovalFacts) -> Verdict:
     conditions = []
-    for rule in RULES:
+    for rule in RULES[:-1]:
         answer = rule.check(facts)
         if isinstance(answer, Condition):
             conditions.append(answer)
@@ -49,4 +50,5 @@ def decide(facts: RemovalFacts) -> Verdict:
             break
         elif answer is not None:
             return answer
-    return Delete(tuple(conditions))
+    veto = RULES[-1].check(facts)
+    return veto if isinstance(veto, Refuse) else Delete(tuple(conditions))

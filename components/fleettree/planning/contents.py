@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fleettree.documents.contents import Contents, Manifest, Patch, Release, Target
-from fleettree.documents.specs import AddonSpec
+from fleettree.documents.specs import AddonSpec, ClusterSpec
 from fleettree.errors import BadInput, Location, Problem, Problems, bad_input
 from fleettree.formats.json_text import FieldPath, Json, to_yaml
 from fleettree.objects.kinds import SYSTEM_NAMESPACES, Ref
@@ -155,16 +155,18 @@ class _Renderer:
                 "a secret patch cannot go with via: flux, which would publish it in a HelmRelease"
             )
         key = key_for(release["values"]) if secret_values or "values" in hidden else ""
-        objects = flux_objects(release, target, scope.cluster, key)
+        owner = self._source.addon or self._source.contents
+        assert isinstance(owner, AddonSpec | ClusterSpec)
+        objects = flux_objects(release, target, scope.cluster, owner, key)
         # Even a digest would let a short secret be guessed.
-        masked = flux_objects(release, target, scope.cluster, MASK) if key else objects
+        masked = flux_objects(release, target, scope.cluster, owner, MASK) if key else objects
         *support, own = (
             replace(
                 self._leaf(each, home, origin), stage=Stage.BUILT_IN, masked=None if mask == each else mask
             )
             for each, mask in zip(objects, masked, strict=True)
         )
-        namespace = [] if target == "cluster" else self._namespace(release["namespace"], home, origin)
+        namespace = self._namespace(release["namespace"], target, origin)
         return [*namespace, *support, replace(own, stage=Stage.RELEASES)]
 
     def _hidden_fields(self, entry: Release, release: Json, shown_values: Json) -> Json:

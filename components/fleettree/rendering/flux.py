@@ -3,9 +3,10 @@
 import hashlib
 
 from fleettree.documents.lock import is_remote
-from fleettree.documents.specs import Cluster
+from fleettree.documents.specs import AddonSpec, Cluster, ClusterSpec
 from fleettree.errors import bad_input
 from fleettree.formats.json_text import Json, to_json
+from fleettree.objects.flux_releases import GENERATED
 from fleettree.ownership.leaves import LeafTarget
 
 _INTERVAL = "10m"
@@ -16,7 +17,13 @@ def key_for(values: Json) -> str:
     return f"values-{hashlib.sha256(to_json(values).encode()).hexdigest()[:8]}.yaml"
 
 
-def flux_objects(release: Json, target: LeafTarget, cluster: Cluster | None, values_key: str) -> list[Json]:
+def flux_objects(
+    release: Json,
+    target: LeafTarget,
+    cluster: Cluster | None,
+    owner: AddonSpec | ClusterSpec,
+    values_key: str,
+) -> list[Json]:
     """What the HelmRelease needs, then the HelmRelease. With a `values_key`, the values go in a Secret."""
     if not is_remote(release):
         raise bad_input("via: flux needs a chart in a repository or registry: Flux cannot read a local one")
@@ -24,7 +31,7 @@ def flux_objects(release: Json, target: LeafTarget, cluster: Cluster | None, val
         raise bad_input("`ignore` does not reach a release with via: flux")
     metadata, reach = _placement(release, target, cluster)
     url, chart = _source(release)
-    spec = _release_spec(release, target) | reach
+    spec = _release_spec(release, target, owner) | reach
     version = release.get("pin", release).get("version", "*")
     source = {"kind": "HelmRepository", "name": metadata["name"]}
     spec["chart"] = {"spec": {"chart": chart, "version": version, "sourceRef": source}}
@@ -55,7 +62,7 @@ def flux_objects(release: Json, target: LeafTarget, cluster: Cluster | None, val
         {
             "apiVersion": "helm.toolkit.fluxcd.io/v2",
             "kind": "HelmRelease",
-            "metadata": metadata,
+            "metadata": metadata | {"annotations": {GENERATED: "via-flux"}},
             "spec": spec,
         },
     ]
@@ -84,24 +91,27 @@ def _source(release: Json) -> tuple[str, str]:
     return url, chart
 
 
-def _release_spec(release: Json, target: LeafTarget) -> Json:
+def _release_spec(release: Json, target: LeafTarget, owner: AddonSpec | ClusterSpec) -> Json:
     action = {
         "crds": release.get("crds", "CreateReplace"),
         # A cluster is not ready before its add-ons, so what defines it is not waited for.
         "disableWait": not release.get("wait", target != "definition"),
         "disableWaitForJobs": not release.get("waitForJobs", False),
         "disableHooks": not release.get("hooks", True),
+        # Flux deletes whatever it has taken, so `adopt: keep` cannot let it take a stranger's object.
+        "disableTakeOwnership": owner.adopt != "own",
     } | ({"remediation": {"remediateLastFailure": True}} if release.get("atomic") else {})
     spec: Json = {
         "interval": _INTERVAL,
         "releaseName": release["name"],
         "targetNamespace": release["namespace"],
         "storageNamespace": release["namespace"],
-        "install": action | {"createNamespace": target == "cluster"},
+        "timeout": release.get("timeout", owner.timeout),
+        "install": action,
         "upgrade": action,
     }
-    if "timeout" in release:
-        spec["timeout"] = release["timeout"]
+    if action["disableHooks"]:
+        spec |= {"rollback": {"disableHooks": True}, "uninstall": {"disableHooks": True}}
     if "patches" in release:
         patches = [each | {"patch": to_json(each["patch"])} for each in release["patches"]]
         spec["postRenderers"] = [{"kustomize": {"patches": patches}}]

@@ -3,14 +3,11 @@
 import base64
 import hashlib
 import json
-from collections.abc import Mapping
-from pathlib import Path
 
 from fleettree.errors import FleetError
 from fleettree.sandbox.api import Api, Object
 from fleettree.sandbox.stand_ins.helm import Release
 
-SOURCES = "source.toolkit.fluxcd.io/v1"
 _LONGEST_RELEASE_NAME = 53
 
 
@@ -27,23 +24,6 @@ def release_of(helm_release: Object) -> Release:
     return Release(
         name, target or metadata["namespace"], spec.get("storageNamespace") or metadata["namespace"]
     )
-
-
-def chart_of(api: Api, helm_release: Object, charts: Mapping[str, Path]) -> Path:
-    spec = helm_release["spec"]
-    reference = spec.get("chartRef") or spec["chart"]["spec"]["sourceRef"]
-    namespace = reference.get("namespace") or helm_release["metadata"]["namespace"]
-    source = api.get(SOURCES, reference["kind"], reference["name"], namespace)
-    if source is None:
-        raise Missing(f"{reference['kind']} {namespace}/{reference['name']} does not exist.")
-    name = (
-        source["spec"]["url"].rstrip("/").rpartition("/")[2]
-        if "chartRef" in spec
-        else spec["chart"]["spec"]["chart"]
-    )
-    if name not in charts:
-        raise Missing(f"The Flux stand-in was given no chart named {name}.")
-    return charts[name]
 
 
 def values_of(api: Api, helm_release: Object) -> list[str]:

@@ -1,5 +1,7 @@
 """Runs the real helm for the Flux stand-in."""
 
+import base64
+import gzip
 import json
 import subprocess
 import tempfile
@@ -7,6 +9,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import yaml
 
 from fleettree import programs
 from fleettree.errors import FleetError
@@ -31,21 +35,42 @@ class Helm:
     api: Api
     kubeconfig: str
 
-    def upgrade(self, release: Release, chart: Path, values: Sequence[str], create_namespace: bool) -> None:
-        arguments = ["upgrade", "--install", "--take-ownership", f"--create-namespace={create_namespace}"]
+    def upgrade(self, release: Release, chart: Path, values: Sequence[str], options: Object) -> None:
+        """`options` is a HelmRelease's `install` or `upgrade`."""
+        flags = {
+            "take-ownership": not options.get("disableTakeOwnership"),
+            "create-namespace": bool(options.get("createNamespace")),
+            "no-hooks": bool(options.get("disableHooks")),
+        }
+        arguments = ["upgrade", "--install", "--server-side=true", "--force-conflicts"]
+        arguments += [f"--{flag}={value}" for flag, value in flags.items()]
         with self._records_at_hand(release):
             self._run(release.namespace, [*arguments, "--", release.name, str(chart)], values)
 
-    def uninstall(self, release: Release) -> None:
+    def uninstall(self, release: Release, options: Object) -> None:
+        arguments = ["uninstall", "--ignore-not-found", f"--no-hooks={bool(options.get('disableHooks'))}"]
         with self._records_at_hand(release):
-            self._run(release.namespace, ["uninstall", "--ignore-not-found", "--", release.name])
+            self._run(release.namespace, [*arguments, "--", release.name])
 
-    def metadata(self, release: Release) -> Object | None:
-        """Of the latest revision, if there is one."""
-        if not self._records(release, release.storage_namespace):
+    def newest(self, release: Release) -> Object | None:
+        """Reads the latest revision, if there is one."""
+        records = self._records(release, release.storage_namespace)
+        if not records:
             return None
-        arguments = ["get", "metadata", "--output=json", "--", release.name]
-        return dict(json.loads(self._run(release.storage_namespace, arguments)))
+        record = max(records, key=lambda each: int(each["metadata"]["labels"]["version"]))
+        packed = base64.b64decode(base64.b64decode(record["data"]["release"]))
+        return dict(json.loads(gzip.decompress(packed)))
+
+    def label(self, revision: Object, labels: dict[str, str]) -> None:
+        """Labels a revision's objects, hooks and CRDs afterwards. Flux does so as it renders them."""
+        files = revision["chart"].get("files") or ()
+        texts = [revision.get("manifest", ""), *(each["manifest"] for each in revision.get("hooks") or ())]
+        texts += [base64.b64decode(each["data"]).decode() for each in files if each["name"][:5] == "crds/"]
+        for each in filter(None, (each for text in texts for each in yaml.safe_load_all(text))):
+            namespace = each["metadata"].get("namespace") or revision["namespace"]
+            address = each["apiVersion"], each["kind"], each["metadata"]["name"], namespace
+            if self.api.get(*address):
+                self.api.patch(*address, {"metadata": {"labels": labels}})
 
     @contextmanager
     def _records_at_hand(self, release: Release) -> Iterator[None]:

@@ -42,15 +42,19 @@ def remove_finalizer(api: Api, obj: Object, finalizer: str) -> None:
     update(api, obj, {"metadata": {"finalizers": others}})
 
 
-def condition_status(obj: Object, name: str, holds: bool, reason: str, message: str = "") -> Object:
-    """A status with this one condition, for the object's present generation."""
-    generation = obj["metadata"]["generation"]
-    condition = {"type": name, "status": str(holds), "reason": reason, "message": message}
+def condition(obj: Object, name: str, holds: bool, reason: str, message: str = "") -> Object:
+    """For the object's present generation."""
     before = find_condition(obj, name)
-    since = before["lastTransitionTime"] if before.get("status") == condition["status"] else now()
+    since = before["lastTransitionTime"] if before.get("status") == str(holds) else now()
+    fields = {"type": name, "status": str(holds), "reason": reason, "message": message}
+    return fields | {"observedGeneration": obj["metadata"]["generation"], "lastTransitionTime": since}
+
+
+def condition_status(obj: Object, name: str, holds: bool, reason: str, message: str = "") -> Object:
+    """A status with this one condition."""
     return {
-        "observedGeneration": generation,
-        "conditions": [condition | {"observedGeneration": generation, "lastTransitionTime": since}],
+        "observedGeneration": obj["metadata"]["generation"],
+        "conditions": [condition(obj, name, holds, reason, message)],
     }
 
 
