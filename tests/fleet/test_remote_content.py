@@ -33,9 +33,9 @@ def test_a_locked_dependency_and_a_manifest_from_git_go_on_and_come_off_with_no_
     shutil.rmtree(repository.folder)
 
     fleet.up()
-    assert None not in edge1.uids(from_git, from_dependency)
+    assert len(edge1.uids(from_git, from_dependency)) == 2
 
     shutil.rmtree(tmp_path / "cache")  # removal needs neither the sources nor their copies
     fleet.destroy()
-    assert edge1.uids(from_git, from_dependency) == [None, None]
+    assert edge1.lacks(from_git, from_dependency)
     assert edge1.uids(stranger) == theirs

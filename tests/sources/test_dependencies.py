@@ -129,3 +129,14 @@ def test_a_values_file_can_be_inside_a_remote_chart(root, charts):
         {"path": "no.yaml", "inChart": True, "optional": True},
     ]
     assert release_body(root, charts.source("app") | {"valuesFiles": files})["values"] == {"text": "large"}
+
+
+@pytest.mark.parametrize("as_folder", [False, True], ids=["another URL", "a folder"])
+def test_sources_can_put_a_mirror_in_place_of_a_dependencys_repository(root, charts, as_folder):
+    charts.publish(inner("1.0.0"))
+    files = wrapper({"name": "inner", "version": "1.0.0", "repository": "http://127.0.0.1:1/stable"})
+    files["vendor/inner/Chart.yaml"] = to_yaml({"apiVersion": "v2", "name": "inner", "version": "1.0.0"})
+    files["vendor/inner/templates/a.yaml"] = note("inner", "vendored")
+    sources = {"http://127.0.0.1:1/stable": "vendor" if as_folder else f"http://{charts.address}"}
+    found = release_texts(root, WRAPPER, files=files, sources=sources)
+    assert found == {"inner": "vendored" if as_folder else "1.0.0 own"}

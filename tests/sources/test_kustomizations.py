@@ -244,3 +244,14 @@ def test_a_kustomization_is_built_once_for_all_clusters(root, web):
     plan = planned(root, cluster("a"), cluster("b"), profile("p", manifests=[APP]), files=files)
     assert len(leaves(plan)) == 2
     assert web.requests == ["/a.yaml"]
+
+
+def test_sources_can_put_a_folder_in_place_of_the_repository_of_helm_charts(root):
+    files = app(helmCharts=[{"name": "chart", "repo": "http://127.0.0.1:1/stable"}]) | chart(note("a"))
+    assert texts(root, APP, files=files, sources={"http://127.0.0.1:1/stable": "."}) == {"a": "x"}
+
+
+def test_a_plain_name_among_patches_means_what_it_did_in_kustomize_4(root):
+    files = app(resources=["a.yaml"], patches=["patch.yaml"])
+    files |= {"app/a.yaml": note("a"), "app/patch.yaml": note("a", "patched")}
+    assert texts(root, APP, files=files) == {"a": "patched"}

@@ -38,16 +38,26 @@ def _located(sources: Sources, tree: Tree, chart: Path, dependency: Json, above:
     name, repository = dependency["name"], str(dependency.get("repository") or "")
     if repository.startswith("file://"):
         folder = tree.path(os.path.normpath(chart / repository.removeprefix("file://")))
-        if not (folder / "Chart.yaml").is_file():
-            raise bad_input(f"the dependency {name} should be at {tree.shown(folder)}, but no chart is there")
-        check_links(tree, folder)
-        local = {"chart": os.path.relpath(folder, chart), "pin": {"digest": chart_digest(folder)}}
-        nested = missing_dependencies(sources, tree, folder, (*above, real(chart)))
-        return local | ({"dependencies": nested} if nested else {})
+        return _local(sources, tree, chart, name, folder, above)
     if "://" not in repository:
         raise bad_input(f"the dependency {name} is not in charts/, so its `repository` must be a URL")
+    mirror = sources.chart_repository(repository)
+    if "://" not in mirror:
+        charts = Tree(sources.project.folder / mirror, f"{mirror}/")
+        return _local(sources, charts, chart, name, charts.path(name), above)
     version = {"version": str(dependency["version"])} if dependency.get("version") else {}
-    return sources.with_pin({"chart": name, "repository": repository} | version)
+    return sources.with_pin({"chart": name, "repository": mirror} | version)
+
+
+def _local(
+    sources: Sources, tree: Tree, chart: Path, name: str, folder: Path, above: tuple[Path, ...]
+) -> Json:
+    if not (folder / "Chart.yaml").is_file():
+        raise bad_input(f"the dependency {name} should be at {tree.shown(folder)}, but no chart is there")
+    check_links(tree, folder)
+    local = {"chart": os.path.relpath(folder, chart), "pin": {"digest": chart_digest(folder)}}
+    nested = missing_dependencies(sources, tree, folder, (*above, real(chart)))
+    return local | ({"dependencies": nested} if nested else {})
 
 
 def _declared(tree: Tree, chart: Path) -> tuple[Location, list[Json]]:

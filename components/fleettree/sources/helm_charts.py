@@ -97,8 +97,11 @@ def render(
 def _chart(sources: Sources, tree: Tree, home: Path, entry: HelmChart) -> Path:
     """With a `repo` the lock decides, not what an earlier run of kustomize left in the folder."""
     if entry.repo:
+        place = sources.chart_repository(entry.repo)
+        if place != entry.repo and "://" not in place:
+            return chart_in(sources, Tree(sources.project.folder / place, f"{place}/"), {"chart": entry.name})
         version = entry.version or (">0.0.0-0" if entry.devel else "")
-        remote = {"chart": entry.name, "repository": entry.repo} | ({"version": version} if version else {})
+        remote = {"chart": entry.name, "repository": place} | ({"version": version} if version else {})
         return chart_in(sources, tree, remote)
     confined = Tree(tree.folder, tree.prefix)
     folder = confined.path(os.path.normpath(home / entry.name))

@@ -39,7 +39,18 @@ def read(file: Path, shown: str) -> Json:
     if not isinstance(documents[0].value, dict):
         raise bad_input(expected("a kustomization", documents[0].value), documents[0].location)
     # kustomize ignores the case of its fields.
-    return {_SPELLING.get(key.lower()) or key: value for key, value in documents[0].value.items()}
+    own = {_SPELLING.get(key.lower()) or key: value for key, value in documents[0].value.items()}
+    return _with_old_patches_moved(own)
+
+
+def _with_old_patches_moved(kustomization: Json) -> Json:
+    """Before version 5, kustomize took a plain name among `patches` for a strategic merge patch."""
+    patches = kustomization.get("patches")
+    names = [each for each in patches if isinstance(each, str)] if isinstance(patches, list) else []
+    if not names:
+        return kustomization
+    others = [each for each in kustomization["patches"] if not isinstance(each, str)]
+    return edited(kustomization | {"patches": others}, {"patchesStrategicMerge": names})
 
 
 def listing(tree: Tree, folder: Path) -> Json:

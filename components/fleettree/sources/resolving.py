@@ -89,6 +89,10 @@ class Sources:
         name = shown(root, root / folder)
         return Tree(root / folder, "" if name == "." else f"{name}/")
 
+    def chart_repository(self, url: str) -> str:
+        """The URL, or the other URL or folder of charts that the Fleet's `sources` puts in its place."""
+        return self._folders.get(_mapping_key(url), url)
+
     def repository(self, url: str, ref: str = "HEAD") -> Tree:
         return self.once(("git", url, ref), lambda: self.mapped(url, ref) or self._check_out(url, ref))
 

@@ -4,6 +4,7 @@ import posixpath
 
 from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
+from fleettree.importers.flux.common import path_in_source
 from fleettree.importers.flux.holdings import Home
 from fleettree.importers.flux.sources import POLLING, VERIFY, named, repository_of, source_of, spec_of
 from fleettree.importers.gitops.repositories import Repository, blamed_on
@@ -31,6 +32,7 @@ def _by_name(home: Home, spec: Field) -> Json:
     _spec_of_chart(spec)
     reference, chart, version = spec["sourceRef"], spec["chart"].text(), spec["version"].text("")
     if reference["kind"].text() != "HelmRepository":
+        chart = path_in_source(spec["chart"])
         repository = repository_of(home, reference, chart)
         own = _in_repository(repository, chart, spec["chart"])
         return own | _values_files(spec, repository, posixpath.join(chart, "values.yaml"))
@@ -92,7 +94,7 @@ def _remote(home: Home, source: Foreign, url: str, chart: str, version: str) -> 
     insecure, secret = spec["insecure"].flag(), spec["secretRef"]["name"].text("")
     if "://" not in url:
         raise spec["url"].error("must start with https://, http:// or oci://")
-    place = home.job.source(source.namespace, source.name) or home.repositories.chart_repository(url)
+    place = home.job.source(source.namespace, source.name) or home.repositories.sources.chart_repository(url)
     found = chart_at(place, chart, version)
     if insecure and place.startswith("oci://"):
         found["plainHttp"] = True

@@ -1,5 +1,7 @@
 """The fields that a Kustomization and a HelmRelease share."""
 
+import posixpath
+
 from fleettree.documents.specs import Cluster
 from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field
@@ -19,6 +21,11 @@ def check_common(spec: Field) -> None:
         spec["healthCheckExprs"].warn("CEL is not run. An object is ready by its Ready condition, if any")
     for each in spec["dependsOn"]:
         each["readyExpr"].refuse("Use `healthChecks` in a fleettree Profile")
+
+
+def path_in_source(given: Field) -> str:
+    """For Flux, `..` at the top of a source is the top again."""
+    return posixpath.normpath(f"/{given.text('.').lstrip('/')}").lstrip("/") or "."
 
 
 def dependencies(spec: Field) -> list[tuple[Field, str, str]]:

@@ -16,7 +16,6 @@ from fleettree.formats.yaml_reading import Parsed
 from fleettree.importers.fields import Field
 from fleettree.importers.gitops.origins import Origins
 from fleettree.importers.importing import Import
-from fleettree.sources.addresses import repository_key
 from fleettree.sources.resolving import Sources
 from fleettree.sources.trees import Tree
 
@@ -126,10 +125,3 @@ class Repositories:
                 f"in the Fleet's `sources`, as {url.text()}#{ref}",
                 url.location,
             )
-
-    def chart_repository(self, url: str) -> str:
-        """The URL, or the other URL or folder of charts that the Fleet puts in its place."""
-        for key, replacement in self._job.fleet.spec.sources.items():
-            if "/" in key and repository_key(key) == repository_key(url):
-                return replacement
-        return url
