@@ -294,7 +294,7 @@ def test_another_repository_is_read_at_its_revision(work, tmp_path_factory):
     other = Repository(tmp_path_factory.mktemp("git") / "other")
     commit = other.commit({"app/note.yaml": to_yaml(config_map("note", key="old"))})
     other.commit({"app/note.yaml": to_yaml(config_map("note", key="new"))})
-    plan = work.plan(from_git(work, url=other.url, ref={"branch": "main", "commit": commit}))
+    plan = work.plan(from_git(work, url=other.url, ref={"branch": "main", "commit": commit}, ignore="*.md"))
     assert leaves(plan, "a")["note"].body["data"] == {"key": "old"}
 
 
@@ -316,7 +316,13 @@ def test_a_path_cannot_leave_its_repository(work):
     put(work, "outside/all.yaml", config_map("note"))
     put(work, "checkout/root/k.yaml", kustomization("k", "../outside"))
     message = work.refusal(fleet(sources={"flux-system": "checkout"}), with_root(folder="checkout/root"))
-    assert "leads out of checkout" in message
+    assert "there is no folder checkout/outside" in message
+
+
+def test_a_path_above_the_top_starts_at_the_top(work):
+    put(work, "app/all.yaml", config_map("note"))
+    put(work, "root/k.yaml", kustomization("k", "../app"))
+    assert set(leaves(work.plan(with_root()), "a")) == {"note"}
 
 
 @pytest.mark.parametrize(

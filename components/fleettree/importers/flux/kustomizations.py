@@ -4,7 +4,7 @@ import re
 
 from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
-from fleettree.importers.flux.common import MARK, check_common, ignored, target_of
+from fleettree.importers.flux.common import MARK, check_common, ignored, path_in_source, target_of
 from fleettree.importers.flux.holdings import Home
 from fleettree.importers.flux.ignoring import resources_unless_ignored
 from fleettree.importers.flux.sources import OWN_SOURCE, repository_of
@@ -52,7 +52,7 @@ def read_kustomization(home: Home, document: Foreign, unit: Unit, *, secret: boo
     spec["decryption"].notice("sops opens encrypted values with your own keys")
     spec["validation"].notice("the API server validates")
     _set_policies(document, unit)
-    path = spec["path"].text(".")
+    path = path_in_source(spec["path"])
     repository = repository_of(home, spec["sourceRef"], path)
     variables = declared_variables(home, spec["postBuild"], secret=secret)
     with blamed_on(spec["path"]):

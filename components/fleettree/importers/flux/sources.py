@@ -65,6 +65,7 @@ def repository_of(home: Home, reference: Field, path: str) -> Repository:
 def _git(home: Home, source: Foreign) -> Repository:
     spec = spec_of(source)
     spec.notices("secretRef gitImplementation", _OWN_LOGINS)
+    spec["ignore"].text("")  # repository_of applies it
     spec["sparseCheckout"].notice("the whole repository is fetched")
     spec.refusals("include recurseSubmodules", "Map this source to a folder in the Fleet's `sources`")
     ref = _revision(spec["ref"])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from fleettree.errors import Problems
 from fleettree.importers.fields import Field, Findings, Foreign
 from fleettree.importers.flux import kustomizations
-from fleettree.importers.flux.common import dependencies, target_cluster
+from fleettree.importers.flux.common import dependencies, path_in_source, target_cluster
 from fleettree.importers.flux.holdings import Holdings, Home, Key
 from fleettree.importers.flux.releases import read_release
 from fleettree.importers.flux.sources import OWN_SOURCE
@@ -89,7 +89,7 @@ class _Walk:
         if OWN_SOURCE not in (made.ref.name, spec["sourceRef"]["name"].value) or spec["kubeConfig"]:
             return None
         folder = (self._job.root / root.folder).resolve()
-        path = spec["path"].text(".").lstrip("/")
+        path = path_in_source(spec["path"])
         # Only bootstrap's own document may say that the repository starts further down.
         tops = [folder, *folder.parents] if made.ref.name == OWN_SOURCE else [around.tree.folder]
         for top in tops:

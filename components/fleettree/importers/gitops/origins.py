@@ -43,7 +43,10 @@ class Origins:
         if folder not in self._indexes:
             self._indexes[folder] = self._index(tree, folder)
         own = value["metadata"]
-        namesakes = self._indexes[folder].get((value["kind"], own["name"]), [])
+        index = self._indexes[folder]
+        # A kustomization may have given the name a prefix or a suffix.
+        written = [name for kind, name in index if kind == value["kind"] and name in own["name"]]
+        namesakes = index.get((value["kind"], max(written, key=len, default="")), [])
         parts = [
             each
             for each in namesakes
@@ -63,7 +66,7 @@ class Origins:
 
     def _files(self, tree: Tree, path: Path, seen: set[Path]) -> Iterator[Path]:
         path = path.resolve()
-        if path in seen or not path.is_relative_to(tree.folder):
+        if path in seen or not tree.holds(path):
             return
         seen.add(path)
         if path.is_dir():
