@@ -43,6 +43,7 @@ def _unsupported(part: Part, leaf: Leaf, *, asked: bool) -> Iterator[str]:
         "adopting a release": part.adopt == "own" and release,
         "`ignore`": leaf.ignore,
         "a hook among the manifests": not release and is_hook(leaf.body),
+        "hooks: argocd": release.get("hooks") == "argocd",
         "patching a release": "patches" in release,
         "plainHttp": release.get("plainHttp"),
         "a locked chart": "pin" in release and is_remote(release),

@@ -136,7 +136,9 @@ class Release(Remote, ForClusters):
     wait_for_jobs: bool = False
     timeout: Duration | None = None
     atomic: bool = Field(False, description="Roll back a failed upgrade; remove a failed install.")
-    hooks: bool = Field(True, description="Run the chart's hooks.")
+    hooks: bool | Literal["argocd"] = Field(
+        True, description="Run the chart's hooks. With argocd, Argo CD's annotations make hooks too."
+    )
     target: Target | None = None
     via: Literal["helm", "flux"] = "helm"
 
@@ -144,6 +146,8 @@ class Release(Remote, ForClusters):
     def _one_source(self) -> Self:
         if self.is_elsewhere and (self.repository or "://" in self.chart):
             raise ValueError("with git or url, `chart` is a folder inside it, and there is no `repository`")
+        if self.hooks == "argocd" and self.via == "flux":
+            raise ValueError("Flux does not read Argo CD's annotations, so hooks: argocd cannot go with it")
         return self
 
 

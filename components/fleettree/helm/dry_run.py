@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from fleettree.formats.json_text import Json, to_json
-from fleettree.helm.output import patched
+from fleettree.helm.output import patched, take_argo_hooks
 from fleettree.sources.helm_program import run_helm
 
 
@@ -28,7 +28,17 @@ def render_revision(chart: Path, release: Json, kubeconfig: Json, previous: Json
             stdin=to_json(release["values"]),
             variables={"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": history.name},
         )
-    return _with_patches(json.loads(text), release.get("patches", []))
+    revision = _with_patches(json.loads(text), release.get("patches", []))
+    return _with_argo_hooks(revision) if release.get("hooks") == "argocd" else revision
+
+
+def _with_argo_hooks(revision: Json) -> Json:
+    """They are recorded as Helm's own, so all that reads a record treats them alike."""
+    manifest, hooks = take_argo_hooks(revision.get("manifest", ""), revision["namespace"])
+    for hook in revision.get("hooks") or ():
+        rest, overridden = take_argo_hooks(hook["manifest"], revision["namespace"])
+        hooks += [hook] if rest else overridden
+    return revision | {"manifest": manifest, "hooks": hooks}
 
 
 def _outline(previous: Json) -> Json:

@@ -2,15 +2,19 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from fleettree.formats.json_text import Json, to_yaml
 from fleettree.formats.yaml_reading import parse
-from fleettree.objects.hooks import Hook
-from fleettree.objects.kinds import Ref, with_metadata
+from fleettree.objects.argo_hooks import HELM_POLICY, HELM_WEIGHT, as_helm_hook
+from fleettree.objects.hooks import BEFORE_CREATION, HELM_HOOK, Hook
+from fleettree.objects.kinds import Ref, annotations_of, with_metadata
 from fleettree.objects.patches import apply_patches
+from fleettree.objects.phases import ARGO_HOOK
 from fleettree.objects.reading import is_list, objects_in
+
+Change = Callable[[Json], Json | None]  # None leaves the object out
 
 _DOCUMENT_START = re.compile(r"^(?=---\n# Source: )", re.MULTILINE)
 _SOURCE = re.compile(r"---\n# Source: (.*)\n")
@@ -36,14 +40,46 @@ def hooks_in(entry: Json, namespace: str) -> list[Hook]:
 
 def patched(text: str, namespace: str, patches: Sequence[Json]) -> str:
     """A document that no patch picks keeps the chart's own text."""
-    if not patches:
-        return text
-    return "".join(_patched(each, namespace, patches) for each in _DOCUMENT_START.split(text))
+    return _changed(text, namespace, lambda each: apply_patches(each, patches)) if patches else text
 
 
-def _patched(document: str, namespace: str, patches: Sequence[Json]) -> str:
+def with_helm_hooks(text: str, namespace: str) -> str:
+    """Annotates Argo CD's hooks as Helm's, and leaves out those that it never runs."""
+    return _changed(text, namespace, as_helm_hook)
+
+
+def take_argo_hooks(text: str, namespace: str) -> tuple[str, list[Json]]:
+    """Returns the text without Argo CD's hooks, and an entry of a release's `hooks` for each."""
+    rest, entries = "", []
+    for document in _DOCUMENT_START.split(with_helm_hooks(text, namespace)):
+        objects = _objects(document, namespace)
+        if objects and {ARGO_HOOK, HELM_HOOK} <= annotations_of(objects[0]).keys():
+            entries.append(_hook_entry(objects[0], document))
+        else:
+            rest += document
+    return rest, entries
+
+
+def _hook_entry(manifest: Json, document: str) -> Json:
+    annotations, source = annotations_of(manifest), _SOURCE.match(document)
+    return {
+        "name": manifest["metadata"]["name"],
+        "kind": manifest["kind"],
+        "path": source[1] if source else "",
+        "manifest": to_yaml(manifest),
+        "events": annotations[HELM_HOOK].split(","),
+        "weight": int(annotations.get(HELM_WEIGHT, 0)),
+        "delete_policies": annotations.get(HELM_POLICY, BEFORE_CREATION).split(","),
+    }
+
+
+def _changed(text: str, namespace: str, change: Change) -> str:
+    return "".join(_changed_document(each, namespace, change) for each in _DOCUMENT_START.split(text))
+
+
+def _changed_document(document: str, namespace: str, change: Change) -> str:
     before = _objects(document, namespace)
-    after = [apply_patches(each, patches) for each in before]
+    after = list(map(change, before))
     if after == before:
         return document
     header = found[0] if (found := _SOURCE.match(document)) else "---\n"

@@ -10,8 +10,8 @@ from fleettree.objects.kinds import CASCADING_KINDS, Ref, annotations_of
 
 WAVE = "fleettree.dev/wave"
 HOOK = "fleettree.dev/hook"
-_ARGO_WAVE = "argocd.argoproj.io/sync-wave"
-_ARGO_HOOK = "argocd.argoproj.io/hook"
+ARGO_WAVE = "argocd.argoproj.io/sync-wave"
+ARGO_HOOK = "argocd.argoproj.io/hook"
 _POLICY_ANNOTATIONS = ("argocd.argoproj.io/hook-delete-policy", "helm.sh/hook-delete-policy")
 
 
@@ -54,7 +54,7 @@ _POLICIES = {
 
 def wave_of(manifest: Json) -> int:
     annotations = annotations_of(manifest)
-    key = WAVE if WAVE in annotations else _ARGO_WAVE
+    key = WAVE if WAVE in annotations else ARGO_WAVE
     text = annotations.get(key, "0").strip()
     if not re.fullmatch(r"[-+]?[0-9]{1,9}", text):
         raise FleetError(f"{Ref.of(manifest)}: {key} must be a whole number, not {text!r}")
@@ -62,7 +62,7 @@ def wave_of(manifest: Json) -> int:
 
 
 def is_hook(manifest: Json) -> bool:
-    return not annotations_of(manifest).keys().isdisjoint({HOOK, _ARGO_HOOK})
+    return not annotations_of(manifest).keys().isdisjoint({HOOK, ARGO_HOOK})
 
 
 def phase_of(manifest: Json) -> Phase:
@@ -74,7 +74,7 @@ def phase_of(manifest: Json) -> Phase:
 def hook_of(manifest: Json) -> Hook:
     """Raises FleetError for a hook that cannot be run as it asks."""
     ref = Ref.of(manifest)
-    key, known = (HOOK, _EVENTS) if HOOK in annotations_of(manifest) else (_ARGO_HOOK, _ARGO_EVENTS)
+    key, known = (HOOK, _EVENTS) if HOOK in annotations_of(manifest) else (ARGO_HOOK, _ARGO_EVENTS)
     names = _words(manifest, key, list(known))
     events = frozenset(event for name in names for event in known[name])
     if len({_PHASE_OF_EVENT[event] for event in events}) > 1:

@@ -7,6 +7,7 @@ from fleettree.errors import Location, Problems
 from fleettree.formats.json_text import FieldPath, Json
 from fleettree.formats.wording import dotted, expected
 from fleettree.formats.yaml_reading import Parsed
+from fleettree.objects.phases import is_hook
 
 Fault = tuple[FieldPath, str]
 
@@ -56,13 +57,24 @@ def objects_in(documents: list[Parsed]) -> list[tuple[Json, Location]]:
     """The Kubernetes objects of the documents, with lists flattened."""
     problems, objects = Problems(), []
     for document in documents:
-        for value, path in _flattened(document.value, ()):
+        for written, path in _flattened(document.value, ()):
+            value = _with_hook_name(written)
             for inner, fault in object_faults(value):
                 name = dotted(path + inner)
                 problems.add(f"{name}: {fault}" if name else fault, document.where(path + inner))
             objects.append((value, document.where(path)))
     problems.raise_any()
     return objects
+
+
+def _with_hook_name(value: Any) -> Any:
+    """A hook is made anew for each run, so it can do with one name where it asks for generated ones."""
+    metadata = value.get("metadata") if isinstance(value, dict) else None
+    if not isinstance(metadata, dict) or metadata.get("name") or not metadata.get("generateName"):
+        return value
+    if not (isinstance(metadata.get("annotations"), dict) and is_hook(value)):
+        return value
+    return value | {"metadata": metadata | {"name": f"{str(metadata['generateName'])[:58]}hook"}}
 
 
 def _flattened(value: Any, path: FieldPath) -> Iterator[tuple[Any, FieldPath]]:

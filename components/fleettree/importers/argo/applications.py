@@ -7,6 +7,7 @@ from fleettree.importers.argo.folders import from_directory, from_kustomization
 from fleettree.importers.argo.output import Output
 from fleettree.importers.argo.sources import Source
 from fleettree.importers.fields import Field, Foreign
+from fleettree.importers.gitops.repositories import blamed_on
 from fleettree.importers.gitops.units import LEAVE, Unit
 from fleettree.importers.importing import adoption
 from fleettree.ownership.marks import ON_REMOVAL
@@ -40,7 +41,8 @@ def read_application(hub: Hub, document: Foreign, unit: Unit) -> Output:
     output = Output(hub, unit, namespace)
     for source in _sources(hub, spec, namespace):
         _add_source(source.with_overrides(), output)
-    output.finish(creates_namespace=options.get("CreateNamespace") == "true")
+    with blamed_on(spec["sources"] or spec["source"]):
+        output.finish(creates_namespace=options.get("CreateNamespace") == "true")
     _add_namespace(spec["syncPolicy"]["managedNamespaceMetadata"], options, output)
     if not prunes:
         unit.keep("dropped")

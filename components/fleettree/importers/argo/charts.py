@@ -54,6 +54,7 @@ class Chart:
             "valuesFiles": [each.entry() for each in self._files],
             "values": self._values(),
             "crds": "Skip" if helm["skipCrds"].flag() else "CreateReplace",
+            "hooks": "argocd",
         }
 
     def _chart(self) -> Json:
@@ -66,7 +67,7 @@ class Chart:
         source.given["path"].text("")
         if not name:
             url, _, name = url.rstrip("/").rpartition("/")
-        place = source.hub.repositories.chart_repository(url if "://" in url else f"oci://{url}")
+        place = source.hub.repositories.sources.chart_repository(url if "://" in url else f"oci://{url}")
         return chart_at(place, name, "" if source.revision in ("HEAD", "*") else source.revision)
 
     def _values_files(self) -> list[_ValuesFile]:

@@ -1,6 +1,5 @@
 """Joins what an Application's sources give into its unit, less the documents that are Argo CD's own."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,9 +9,10 @@ from fleettree.formats.paths import DOCUMENT_SUFFIXES, files_at
 from fleettree.importers.argo.charts import Chart
 from fleettree.importers.argo.clusters import Hub
 from fleettree.importers.argo.folders import Piece
+from fleettree.importers.argo.hooks import hook_patch, is_never_applied, note_omission
 from fleettree.importers.gitops.building import Made
 from fleettree.importers.gitops.repositories import Repository
-from fleettree.importers.gitops.units import Unit, annotating, distinct
+from fleettree.importers.gitops.units import Unit, annotating, distinct, selector_of
 from fleettree.importers.releases import finished
 from fleettree.objects.kinds import Ref, annotations_of
 from fleettree.objects.selectors import ObjectSelector
@@ -84,6 +84,8 @@ class Output:
             later |= {self._identity(each) for each in objects}
             if None in reasons:
                 self.unit.manifests.insert(0, entry | placing | {"exclude": distinct(reasons)})
+            applied = [each for each, reason in zip(objects, reasons, strict=True) if reason is None]
+            self.unit.patches += distinct(list(map(hook_patch, applied)))
         # Argo CD honours this on any object, and fleettree only in a release.
         if self._pieces and any(
             annotations_of(each.value).get(_HELM_POLICY) == "keep" for each in self.objects
@@ -107,12 +109,8 @@ class Output:
             self.hub.job.findings.warn(_LEFT_OUT, self.unit.origin)
             return _INSTALLATION
         if self._identity(made) in later:
-            ref = made.ref
-            named = {
-                "group": ref.group,
-                "kind": ref.kind,
-                "namespace": ref.namespace or "default",
-                "name": ref.name,
-            }
-            return {key: re.escape(text) for key, text in named.items() if text}
+            return selector_of(made.ref)
+        if is_never_applied(made):
+            note_omission(made, self.unit, self.hub.job.findings)
+            return selector_of(made.ref)
         return None

@@ -1,11 +1,13 @@
 """What one Kustomization, HelmRelease or Application puts on one cluster, and the order among those."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from fleettree.documents.specs import Cluster
 from fleettree.errors import Location
 from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import Ref
 
 LEAVE = {"stopMatchingBehavior": "LeavePolicies", "onRetirement": "leave"}
 
@@ -70,6 +72,12 @@ class Unit:
 def annotating(target: Json, key: str, value: str) -> Json:
     """An entry of `patches`."""
     return {"target": target, "patch": {"metadata": {"annotations": {key: value}}}}
+
+
+def selector_of(ref: Ref) -> Json:
+    """Picks one object, as the target of a patch or an entry of `exclude`."""
+    named = {"group": ref.group, "kind": ref.kind, "namespace": ref.namespace or "default", "name": ref.name}
+    return {key: re.escape(text).replace(r"\-", "-") for key, text in named.items() if text}
 
 
 def distinct(selectors: list[Json | None]) -> list[Json]:
