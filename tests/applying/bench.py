@@ -16,8 +16,8 @@ from support.projects import FleetProject
 
 
 class Bench(FleetProject):
-    def __init__(self, root, kubeconfig):
-        self.root, self.name = root, f"t{uuid.uuid4().hex[:7]}"
+    def __init__(self, root, kubeconfig, name=None):
+        self.root, self.name = root, name or f"t{uuid.uuid4().hex[:7]}"
         root.mkdir()
         shutil.copy(kubeconfig, root / "kubeconfig")
         self.engine = StandInEngine(root, self.name)

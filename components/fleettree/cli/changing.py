@@ -1,7 +1,6 @@
 """The commands that run the engine."""
 
-import sys
-from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,10 +10,16 @@ from fleettree.cli.options import DIFFERENCES_FOUND, Clusters, ExitCode, Selecto
 from fleettree.errors import FleetError, Refused
 
 if TYPE_CHECKING:
-    from fleettree.runner.events import Report
-    from fleettree.runner.operations import Operation
+    from fleettree.cli.running import Session
     from fleettree.runner.project import Project
 
+
+class RunFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+RunFormatOption = Annotated[RunFormat, typer.Option("--format", help="json gives each object's outcome.")]
 Refresh = Annotated[bool, typer.Option("--refresh", help="First read what was changed or deleted by hand.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Remove fleettree's marks and leave the objects.")]
 Checkpoints = Annotated[
@@ -40,13 +45,13 @@ def preview(
     exit_code: ExitCode = False,
 ) -> None:
     """Show what `up` would do, by the stack's state."""
+    from fleettree.cli.running import Session
     from fleettree.runner import shards
 
     project = _project(stack)
     variables = _narrowed(project, cluster, selector)
-    report = _run(
-        project, variables, lambda each: shards.preview(each, refresh=refresh), yes=True, previewing=True
-    )
+    previewing = Session(project, yes=True, previewing=True)
+    report = previewing.run(lambda each: shards.preview(each, refresh=refresh), variables)
     if exit_code and report.outcomes:
         raise typer.Exit(DIFFERENCES_FOUND)
 
@@ -62,24 +67,25 @@ def up(
     checkpoints: Checkpoints = False,
     delete_recovered: DeleteRecovered = False,
     yes: Yes = False,
+    format: RunFormatOption = RunFormat.TEXT,
 ) -> None:
     """Make the clusters match the documents. One that fails does not hold up the others."""
+    from fleettree.cli.running import session
     from fleettree.runner import shards
     from fleettree.stack.options import REVIEWED
 
     project = _project(stack)
-    variables = _narrowed(project, cluster, selector)
-    if plan:
-        _refuse_unreviewed(project, plan)
-        variables[REVIEWED] = str(plan.resolve())
-    _run(
-        project,
-        variables,
-        lambda each: shards.up(each, refresh=refresh),
-        yes=yes,
-        checkpoints=checkpoints,
-        delete_recovered=delete_recovered,
-    )
+    with session(project, yes=yes, as_json=format is RunFormat.JSON) as started:
+        variables = _narrowed(project, cluster, selector)
+        if plan:
+            _refuse_unreviewed(project, plan)
+            variables[REVIEWED] = str(plan.resolve())
+        started.run(
+            lambda each: shards.up(each, refresh=refresh),
+            variables,
+            checkpoints=checkpoints,
+            delete_recovered=delete_recovered,
+        )
 
 
 def destroy(
@@ -91,25 +97,26 @@ def destroy(
     checkpoints: Checkpoints = False,
     delete_recovered: DeleteRecovered = False,
     yes: Yes = False,
+    format: RunFormatOption = RunFormat.TEXT,
 ) -> None:
     """Remove all that the fleet has put on its clusters."""
+    from fleettree.cli.running import session
     from fleettree.runner import shards
     from fleettree.stack import options
 
     project = _project(stack)
-    chosen = _chosen(project, cluster, selector)
     variables = {
         options.DETACH: options.EVERYTHING if detach else "",
         options.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
     }
-    _run(
-        project,
-        variables,
-        lambda each: shards.destroy(each, chosen),
-        yes=yes,
-        checkpoints=checkpoints,
-        delete_recovered=delete_recovered,
-    )
+    with session(project, yes=yes, as_json=format is RunFormat.JSON) as started:
+        chosen = _chosen(project, cluster, selector)
+        started.run(
+            lambda each: shards.destroy(each, chosen),
+            variables,
+            checkpoints=checkpoints,
+            delete_recovered=delete_recovered,
+        )
 
 
 def retire(
@@ -122,8 +129,10 @@ def retire(
     release_finalizer: Finalizers = None,
     delete_recovered: DeleteRecovered = False,
     yes: Yes = False,
+    format: RunFormatOption = RunFormat.TEXT,
 ) -> None:
     """Remove all that one cluster owns, wherever that lives."""
+    from fleettree.cli.running import session
     from fleettree.runner import shards
     from fleettree.stack import options
 
@@ -134,13 +143,23 @@ def retire(
         options.GONE: cluster if gone else "",
         options.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
     }
-    _run(
-        _project(stack),
-        variables,
-        lambda each: shards.destroy(each, [cluster]),
-        yes=yes,
-        delete_recovered=delete_recovered,
-    )
+    with session(_project(stack), yes=yes, as_json=format is RunFormat.JSON) as started:
+        started.more_json.update(cluster=cluster, search=None)
+        started.run(
+            lambda each: shards.retire(each, cluster, gone=gone), variables, delete_recovered=delete_recovered
+        )
+        _show_receipt(started, cluster)
+
+
+def _show_receipt(started: "Session", cluster: str) -> None:
+    from fleettree.cli import run_reports, terminal
+
+    if receipt := started.report.receipt:
+        started.more_json["search"] = run_reports.receipt_json(receipt)
+        for line in run_reports.receipt_lines(receipt, cluster):
+            print(terminal.printable(line))
+        if receipt.claims_left:
+            raise FleetError(run_reports.describe_claims_left(receipt, cluster))
     print(
         f"{cluster} is retired. If its Cluster document is still there, remove it: `up` would bring it back."
     )
@@ -178,38 +197,3 @@ def _refuse_unreviewed(project: "Project", file: Path) -> None:
         raise Refused(f"{file} is a plan for {reviewed['environment']}, not for {project.environment_name}")
     if reviewed["digest"] != plan_digest(project.plan()):
         raise Refused(f"the files have changed since {file} was made. Plan and review again.")
-
-
-def _run(
-    project: "Project",
-    variables: dict[str, str],
-    act: Callable[["Operation"], "Report"],
-    *,
-    yes: bool,
-    checkpoints: bool = False,
-    delete_recovered: bool = False,
-    previewing: bool = False,
-) -> "Report":
-    from fleettree.cli import terminal
-    from fleettree.runner.interrupts import forwarding_interrupts
-    from fleettree.runner.operations import Operation
-
-    given = {name: value for name, value in variables.items() if value}
-    with terminal.showing_progress(previewing=previewing) as progress, forwarding_interrupts():
-        confirm = None if yes else terminal.ask
-        report = act(
-            Operation(
-                project=project,
-                variables=given,
-                progress=progress,
-                confirm=confirm,
-                checkpoints=checkpoints,
-                delete_recovered=delete_recovered,
-            )
-        )
-    for line in terminal.error_lines(report):
-        print(terminal.printable(line), file=sys.stderr)
-    print(terminal.printable("\n".join(terminal.summary_lines(report, planned=previewing))))
-    if not report.succeeded:
-        raise typer.Exit(1)
-    return report

@@ -35,7 +35,8 @@ _LISTED = 40
 
 def printable(text: str) -> str:
     """Servers and files can hold terminal escapes."""
-    return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text)
+    spaced = text.replace("\r\n", "\n").expandtabs(4)
+    return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in spaced)
 
 
 @contextmanager
@@ -48,12 +49,30 @@ def showing_progress(*, previewing: bool = False) -> Iterator["Progress"]:
         yield _Log(quiet=previewing)
 
 
+class _Failures:
+    """Words each failure as it happens. An error that many clusters have is spelt out once."""
+
+    def __init__(self) -> None:
+        self.owners: set[str] = set()
+        self._first_with: dict[str, str] = {}
+
+    def add(self, owner: str, error: str) -> str:
+        self.owners.add(owner)
+        first = self._first_with.setdefault(error, owner)
+        return printable(
+            f"{owner}: failed: {error}" if first == owner else f"{owner}: failed, as {first} did"
+        )
+
+
 class _Log:
     def __init__(self, *, quiet: bool) -> None:
-        self._quiet = quiet
+        self._quiet, self._failures = quiet, _Failures()
 
     def working(self, owner: str, what: str) -> None:
         pass
+
+    def waiting(self, owner: str, why: str) -> None:
+        print(printable(f"{owner}: {why}"), flush=True)
 
     def done(self, outcome: Outcome) -> None:
         if not self._quiet and outcome.action not in _IN_SUMMARY:
@@ -61,7 +80,7 @@ class _Log:
 
     def failed(self, owner: str, error: str) -> None:
         if not self._quiet:
-            print(f"{owner}: failed", flush=True)
+            print(self._failures.add(owner, error), flush=True)
 
 
 class _Board:
@@ -69,7 +88,7 @@ class _Board:
         from rich.live import Live
 
         self._counts: defaultdict[str, Counter[Action]] = defaultdict(Counter)
-        self._failed: set[str] = set()
+        self._failures = _Failures()
         self._latest: dict[str, str] = {}
         self._changing = threading.Lock()
         self._live = Live(get_renderable=self._table, transient=True, refresh_per_second=4)
@@ -80,14 +99,17 @@ class _Board:
             self._latest[owner] = what.partition("\n")[0]
         self._live.start()  # not before, so that it cannot hide a question
 
+    def waiting(self, owner: str, why: str) -> None:
+        self.working(owner, why)
+
     def done(self, outcome: Outcome) -> None:
         with self._changing:
             self._counts[outcome.owner][outcome.action] += 1
         self.working(outcome.owner, str(outcome))
 
     def failed(self, owner: str, error: str) -> None:
-        self._failed.add(owner)
         self.working(owner, error)
+        self._live.console.out(self._failures.add(owner, error), style="red", highlight=False)
 
     def close(self) -> None:
         self._live.stop()
@@ -104,7 +126,7 @@ class _Board:
                     f"{sign}{counts[action]}" for action, sign in _SIGNS.items() if counts[action]
                 )
                 latest = Text(printable(self._latest[owner]), "dim", no_wrap=True, overflow="ellipsis")
-                table.add_row(Text(owner, "red" if owner in self._failed else "bold"), tally, latest)
+                table.add_row(Text(owner, "red" if owner in self._failures.owners else "bold"), tally, latest)
             if len(self._latest) > _ROWS:
                 table.add_row(f"and {len(self._latest) - _ROWS} more")
         return table
@@ -136,18 +158,8 @@ def _tally(outcomes: Sequence[Outcome], *, planned: bool) -> str:
     return ", ".join(f"{counts[action]} {words.get(action, action)}" for action in Action if counts[action])
 
 
-def _final(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Without what a later step has overtaken, as when a Namespace was kept at first and went later."""
-    deleted = {each.what for each in outcomes if each.action is Action.DELETE}
-    moved = {each.what for each in outcomes if each.action is Action.MOVE}
-    overtaken = {Action.KEEP: deleted, Action.UNCLAIM: deleted | moved, Action.CREATE: moved}
-    # An object is counted once, however many of its owners say the same of it.
-    once = {(each.action, each.what or each): each for each in outcomes}
-    return [each for each in once.values() if each.what not in overtaken.get(each.action, ())]
-
-
 def summary_lines(report: "Report", *, planned: bool = False) -> Iterator[str]:
-    outcomes = _final(report.outcomes)
+    outcomes = report.final_outcomes()
     held_back = [each for each in outcomes if each.action is Action.HOLD_BACK]
     if planned:
         yield from planned_lines(outcomes)

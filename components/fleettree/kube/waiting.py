@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import TypeVar
 
 from fleettree.errors import FleetError
@@ -13,15 +14,27 @@ T = TypeVar("T")
 
 _LONGEST_PAUSE = 1.0
 _CONFLICTS = 20
+# In seconds: when a wait is first told of, then a new reason, and then the same one again.
+_TELL_AFTER, _TELL_NEWS_AFTER, _TELL_AGAIN_AFTER = 2, 10, 60
 
 # Set when the user interrupts the run: every wait then ends.
 cancelled = threading.Event()
+# Hears what is being awaited, of each Deadline that is made in this context.
+listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
 
 class Deadline:
     def __init__(self, duration: str) -> None:
         self.duration = duration
         self._end = time.monotonic() + seconds(duration)
+        self._listener, self._told, self._told_at = listener.get(), "", time.monotonic()
+
+    def tell(self, reason: str) -> None:
+        """Says why the wait goes on, but not at every look."""
+        interval = _TELL_AGAIN_AFTER if reason == self._told else _TELL_NEWS_AFTER
+        if self._listener and time.monotonic() - self._told_at >= (interval if self._told else _TELL_AFTER):
+            self._told, self._told_at = reason, time.monotonic()
+            self._listener(f"waiting up to {self.duration}: {reason}")
 
     @property
     def remaining(self) -> float:
@@ -44,6 +57,7 @@ def wait_for(deadline: Deadline, why_not_ready: Callable[[], str | None]) -> Non
     for _ in deadline.ticks():
         if (reason := why_not_ready()) is None:
             return
+        deadline.tell(reason)
     raise TimedOut(f"after {deadline.duration}, {reason}")
 
 
@@ -63,4 +77,5 @@ def retry(deadline: Deadline, attempt: Callable[[], T]) -> T:
                 if error.code != 409 and not error.retryable:
                     raise
             break
+        deadline.tell(last)
     raise TimedOut(f"after {deadline.duration}, still: {last}")

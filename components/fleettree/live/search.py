@@ -18,6 +18,12 @@ class Marked:
     claim: Claim
     live: Json  # metadata only; for a release, that of its newest record
 
+    @property
+    def ref(self) -> Ref:
+        """What carries the claim. A release's claim on its chart's CRD names the release, not the CRD."""
+        leaf = self.claim.leaf
+        return Ref.of(self.live) if leaf.owner.kind == "release" else leaf.ref
+
 
 @dataclass(frozen=True)
 class Search:

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -115,6 +116,11 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
             lifecycle.delete(type_, step)
         return empty_pb2.Empty()
 
+    def _tell_wait(self, urn: str, step: Step, inputs: Any, text: str) -> None:
+        """Pulumi shows an ephemeral message as the resource's status."""
+        message = _without_secrets(text, step, inputs)
+        self._engine.Log(proto.LogRequest(severity=proto.INFO, message=message, urn=urn, ephemeral=True))
+
     def _run_of(self, project: str, stack: str) -> Run:
         with self._starting:
             self._run = self._run or Run(find_root() or Path.cwd(), project, stack, RunOptions.read())
@@ -136,6 +142,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
                     proto.LogRequest(severity=proto.WARNING, message=text, urn=urn)
                 ),
             )
+            waiting.listener.set(partial(self._tell_wait, urn, step, inputs))
             yield types.rpartition("$")[2], step
         except Exception as error:
             message = (

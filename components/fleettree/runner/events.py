@@ -17,6 +17,7 @@ from fleettree.formats.json_text import Json
 from fleettree.ownership.leaves import LeafId, describe_cluster
 from fleettree.runner.interrupts import interruptible, refuse_if_interrupted
 from fleettree.runner.project import Project
+from fleettree.runner.receipts import Receipt
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, owner_named_by
 from fleettree.stack.options import OUTCOMES
@@ -32,7 +33,9 @@ _ENGINE_NOISE = re.compile(
     r"(update|preview|destroy) failed|.*Program exited with non-zero exit code.*"
     r"|.*Program failed with an unhandled exception.*"
 )
-_ERROR_LIST = re.compile(r"^1 error occurred:\s+\* ")
+# How Go programs, the engine among them, print a list of errors.
+_LIST_HEAD = re.compile(r"\d+ errors? occurred:\s+\* ")
+_LIST_ITEM = re.compile(r"\n+\t+\* ")
 _ACTIONS = {
     "create": Action.CREATE,
     "update": Action.UPDATE,
@@ -52,6 +55,7 @@ class Report:
     unchanged: Counter[str] = field(default_factory=Counter)
     errors: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by owner
     warnings: list[str] = field(default_factory=list)
+    receipt: Receipt | None = None  # of a retirement
 
     def absorb(self, other: "Report") -> None:
         self.succeeded &= other.succeeded
@@ -61,15 +65,30 @@ class Report:
         for owner, errors in other.errors.items():
             self.errors[owner] += errors
 
+    def final_outcomes(self) -> list[Outcome]:
+        """Without what a later step has overtaken, as when a Namespace was kept at first and went later."""
+        deleted = {each.what for each in self.outcomes if each.action is Action.DELETE}
+        moved = {each.what for each in self.outcomes if each.action is Action.MOVE}
+        overtaken = {Action.KEEP: deleted, Action.UNCLAIM: deleted | moved, Action.CREATE: moved}
+        # An object is counted once, however many of its owners say the same of it.
+        once = {(each.action, each.what or each): each for each in self.outcomes}
+        return [each for each in once.values() if each.what not in overtaken.get(each.action, ())]
+
 
 class Progress(Protocol):
     def working(self, owner: str, what: str) -> None: ...
+    def waiting(self, owner: str, why: str) -> None: ...
     def done(self, outcome: Outcome) -> None: ...
     def failed(self, owner: str, error: str) -> None: ...
 
 
 def describe_leaf(leaf: LeafId) -> str:
     return f"{leaf.ref} on {describe_cluster(leaf.cluster)}"
+
+
+def plain_error(text: str) -> str:
+    """Gives each error of a list a line of its own, with no heading, bullet or tab."""
+    return _LIST_ITEM.sub("\n", _LIST_HEAD.sub("", text)).expandtabs(4)
 
 
 def run_engine(
@@ -201,10 +220,12 @@ class _Follower:
         text, owner = _COLOUR.sub("", diagnostic["message"]).strip(), _owner_of(diagnostic.get("urn", ""))
         if diagnostic["severity"] == "warning" and text not in self.report.warnings:
             self.report.warnings.append(text)
-        if diagnostic["severity"] != "error" or _ENGINE_NOISE.fullmatch(text):
-            return
-        # The engine wraps the error of a failed delete in a list.
-        text = _ERROR_LIST.sub("", text)
+        elif diagnostic["severity"] == "info" and diagnostic.get("ephemeral"):
+            self._progress.waiting(owner, text)
+        elif diagnostic["severity"] == "error" and not _ENGINE_NOISE.fullmatch(text):
+            self._note_error(owner, plain_error(text))
+
+    def _note_error(self, owner: str, text: str) -> None:
         waits = any(owner == held and reason in text for held, reason in self.held_back)
         if not waits and text not in self.report.errors[owner]:
             self.report.errors[owner].append(text)

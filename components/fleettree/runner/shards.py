@@ -16,6 +16,7 @@ from fleettree.loading.environments import load_what_can_be_read
 from fleettree.runner.events import FLEET_WIDE, Report
 from fleettree.runner.operations import Operation
 from fleettree.runner.project import Project
+from fleettree.runner.receipts import ClaimsOfCluster
 from fleettree.runner.stacks import enter, open_state
 from fleettree.stack.options import HOLD_PROVIDERS, SHARDS_CHECKED
 from fleettree.stack.pulumi_cli import pulumi
@@ -100,6 +101,14 @@ def destroy(base: Operation, clusters: Sequence[str] | None) -> Report:
             report.absorb(replace(base, project=project).destroy(held))
     for name in sorted({*clusters} - {name for each in owners for name in (each.name, today(each.name))}):
         report.absorb(replace(base, project=home_of(base.project, environment, name)).destroy([name]))
+    return report
+
+
+def retire(base: Operation, cluster: str, *, gone: bool) -> Report:
+    claims = ClaimsOfCluster(base.project, [base.state, *_states_of(shards_of(base.project))], cluster)
+    report = destroy(base, [cluster])
+    if report.succeeded:
+        report.receipt = claims.search(gone=gone)
     return report
 
 
