@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fleettree.formats.json_text import Json, to_json
 from fleettree.helm.crds import crds_of
-from fleettree.helm.output import objects_in_chart_output, patched, with_helm_hooks
+from fleettree.helm.output import objects_in_chart_output, patched, reloading, with_helm_hooks
 from fleettree.objects.hooks import HELM_HOOK
 from fleettree.objects.kinds import annotations_of
 from fleettree.sources.chart_folders import archive_members, chart_files
@@ -66,7 +66,7 @@ def render(
     text = patched(text, namespace, release.get("patches", ()))
     if release.get("hooks") == "argocd":
         text = with_helm_hooks(text, namespace)
-    found = objects_in_chart_output(text, namespace)
+    found = objects_in_chart_output(reloading(text, release), namespace)
     return Rendered(
         crds=crds_of(chart, digest, release, kubernetes),
         objects=[each for each in found if HELM_HOOK not in annotations_of(each)],

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from fleettree.formats.json_text import Json, to_json
-from fleettree.helm.output import patched, take_argo_hooks
+from fleettree.helm.output import patched, reloading, take_argo_hooks
 from fleettree.sources.helm_program import run_helm
 
 
@@ -29,7 +29,11 @@ def render_revision(chart: Path, release: Json, kubeconfig: Json, previous: Json
             variables={"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": history.name},
         )
     revision = _with_patches(json.loads(text), release.get("patches", []))
-    return _with_argo_hooks(revision) if release.get("hooks") == "argocd" else revision
+    if release.get("hooks") == "argocd":
+        revision = _with_argo_hooks(revision)
+    if "manifest" in revision:
+        revision["manifest"] = reloading(revision["manifest"], release)
+    return revision
 
 
 def _with_argo_hooks(revision: Json) -> Json:

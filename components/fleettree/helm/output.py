@@ -13,6 +13,7 @@ from fleettree.objects.kinds import Ref, annotations_of, with_metadata
 from fleettree.objects.patches import apply_patches
 from fleettree.objects.phases import ARGO_HOOK
 from fleettree.objects.reading import is_list, objects_in
+from fleettree.objects.reloading import configs_in, with_checksum
 
 Change = Callable[[Json], Json | None]  # None leaves the object out
 
@@ -41,6 +42,16 @@ def hooks_in(entry: Json, namespace: str) -> list[Hook]:
 def patched(text: str, namespace: str, patches: Sequence[Json]) -> str:
     """A document that no patch picks keeps the chart's own text."""
     return _changed(text, namespace, lambda each: apply_patches(each, patches)) if patches else text
+
+
+def reloading(text: str, release: Json) -> str:
+    """For `reload: true`. A hook's data is left out: it is not written at every upgrade."""
+    if "reload" not in release:
+        return text
+    namespace = release["namespace"]
+    own = (each for each in objects_in_chart_output(text, namespace) if HELM_HOOK not in annotations_of(each))
+    configs = release["reload"] | configs_in(own)
+    return _changed(text, namespace, lambda each: with_checksum(each, configs))
 
 
 def with_helm_hooks(text: str, namespace: str) -> str:

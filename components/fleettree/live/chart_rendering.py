@@ -17,6 +17,8 @@ _DECIDE_CONTENT = ("values", "patches", "crds", "hooks")
 
 def content_digest(root: Path, release: Json) -> str:
     content = [locate(root, release)[1], *map(release.get, _DECIDE_CONTENT)]
+    if "reload" in release:  # only then, since records hold the digests of releases without it
+        content.append(release["reload"])
     return hashlib.sha256(to_json(content).encode()).hexdigest()[:32]
 
 

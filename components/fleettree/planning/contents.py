@@ -81,9 +81,8 @@ class _Renderer:
             with problems.collect(self._where("releases", index)):
                 released.append((release, self._release(release, index)))
         problems.raise_any()
-        if self._source.addon and self._source.addon.reload:
-            leaves = with_checksums(leaves)
-        return leaves + _with_needs(released, skipped)
+        leaves += _with_needs(released, skipped)
+        return with_checksums(leaves) if self._source.addon and self._source.addon.reload else leaves
 
     def _where(self, *path: str | int) -> Location | None:
         return self._scope.document.where(*self._source.path, *path)

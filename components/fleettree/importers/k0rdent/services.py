@@ -106,7 +106,7 @@ def _services(job: Import, document: Foreign, targets: Json, namespace: str) -> 
         "tier": _HIGHEST_TIER - priority,
         "adopt": adoption(document),
         "wait": False,
-        "reload": reloads(given["reload"], releases),
+        "reload": reloads(given["reload"]),
         "inputs": policies.inputs(references, given["templateResourceRefs"]),
         "manifests": manifests,
         "releases": releases if any(each["needs"] for each in releases) else in_order(releases),

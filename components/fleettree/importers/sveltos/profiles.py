@@ -92,7 +92,7 @@ def _spec(job: Import, document: Foreign, targets: Json) -> Json:
         else None,
         "adopt": adoption(document),
         "wait": checked,
-        "reload": reloads(spec["reloader"], releases),
+        "reload": reloads(spec["reloader"]),
         "inputs": policies.inputs(references, spec["templateResourceRefs"]),
         "manifests": manifests,
         "releases": releases,
@@ -101,14 +101,10 @@ def _spec(job: Import, document: Foreign, targets: Json) -> Json:
     }
 
 
-def reloads(given: Field, releases: list[Json]) -> bool:
+def reloads(given: Field) -> bool:
     if given.flag():
         given.warn(
-            "restarts a workload when `up` changes a ConfigMap or Secret among the same profile's manifests"
-            + (
-                ". A chart's workloads are not restarted, unless the chart does that itself"
-                if releases
-                else ""
-            )
+            "restarts a workload when `up` changes a ConfigMap or Secret among the same profile's manifests, "
+            "or in the workload's own chart"
         )
     return given.flag()
