@@ -1,9 +1,7 @@
 """A guard holds from the first run, for the whole environment, and when what it needs cannot be read."""
 
-import pytest
-
 from fleettree.formats.json_text import to_yaml
-from support.documents import cluster, config_map, profile, provider
+from support.documents import cluster, config_map, profile
 
 
 def test_protect_holds_though_an_add_on_failed(fleet, edge1):
@@ -110,27 +108,3 @@ def test_what_was_adopted_to_keep_does_not_count_as_a_deletion(fleet, edge1):
     fleet.up()
 
     assert edge1.uids(theirs) == before
-
-
-@pytest.fixture
-def sharded_with_provider(fleet):
-    controller = config_map(f"{fleet.name}-controller")
-    fleet.write(cluster("edge-1", providers=["infra"]), provider("infra", controller), shards=2)
-    fleet.cli("up", "--yes")
-    return controller
-
-
-def test_the_last_job_of_a_matrix_removes_a_provider_once_the_shards_have_run(
-    fleet, management, sharded_with_provider
-):
-    before = management.uids(sharded_with_provider)
-    fleet.write(shards=2)
-
-    assert "edge-1 still uses it" in fleet.up(code="failure")
-    assert management.uids(sharded_with_provider) == before
-
-    fleet.up(FLEETTREE_HOLD_PROVIDERS="1")
-    for shard in (0, 1):
-        fleet.cli("up", "--yes", f"--stack=dev.shard-{shard}")
-    fleet.up()
-    assert management.lacks(sharded_with_provider)

@@ -60,9 +60,11 @@ def test_the_github_workflow_passes_actionlint_and_plans_without_secrets(tmp_pat
 def test_the_gitlab_jobs_are_sound_shell(tmp_path):
     write_project(tmp_path, "gitlab")
     jobs = yaml.safe_load((tmp_path / ".gitlab-ci.yml").read_text())
-    for name in ("plan", "up", "drift"):
-        script = "\n".join(jobs[name]["script"])
-        assert f"fleettree {name} " in script
+    scripts = {name: jobs[name]["script"] for name in ("plan", "up", "drift")}
+    scripts |= {"up --refresh": jobs["repair"]["script"], "status": jobs[".on-clusters"]["after_script"]}
+    for command, lines in scripts.items():
+        script = "\n".join(lines)
+        assert f"fleettree {command} " in script
         assert subprocess.run(["sh", "-n"], input=script, text=True).returncode == 0
 
 

@@ -124,5 +124,8 @@ def test_shards_hold_each_cluster_once_and_wait_for_the_base(tmp_path):
         output(tmp_path, "shards", "--operator", "--repo", "https://example.com/f")
     )
     assert "prerequisites" not in first["spec"]
+    for spec in (each["spec"] for each in (first, *rest)):
+        assert (spec["refresh"], spec["continueResyncOnCommitMatch"]) == (True, True)
+        assert spec["updateTemplate"] == {"spec": {"continueOnError": True}}
     assert [each["spec"]["prerequisites"] for each in rest] == [[{"name": first["metadata"]["name"]}]] * 2
     assert invoke(tmp_path, "shards", "--operator").exit_code == 2

@@ -69,7 +69,7 @@ def receipt_lines(receipt: "Receipt", cluster: str) -> Iterator[str]:
 
 def describe_claims_left(receipt: "Receipt", cluster: str) -> str:
     return (
-        f"these still carry a claim of {cluster} that the state did not know: {some(receipt.claims_left, 20)}. "
+        f"these carry a claim of {cluster} that the state did not know: {some(receipt.claims_left, 20)}. "
         "Another checkout, with a state of its own, may own them. If they are leftovers, keep the Cluster "
         f"document and run: fleettree retire {cluster} --delete-recovered"
     )

@@ -20,7 +20,9 @@ class Ci(StrEnum):
 
 def init(
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="Created if it is missing.")],
-    ci: Annotated[Ci | None, typer.Option("--ci", help="Add workflows for plan, up and drift.")] = None,
+    ci: Annotated[
+        Ci | None, typer.Option("--ci", help="Add workflows for plan, up, drift and status.")
+    ] = None,
 ) -> None:
     """Write a working fleet repository."""
     import shlex

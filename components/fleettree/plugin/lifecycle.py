@@ -115,7 +115,7 @@ def read(type_: str, step: Step) -> tuple[Json, Json] | None:
     try:
         return _kind_of(type_, step).read(step)
     except Unreachable as error:
-        if not run.options.supervised:
+        if not run.options.skip_unreachable:
             raise
         # A failed Read would end the whole run.
         step.warn(f"not refreshed: {error}")

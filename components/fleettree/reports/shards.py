@@ -7,8 +7,17 @@ from fleettree.documents.environment import Environment, shard_stack
 from fleettree.formats.json_text import Json
 from fleettree.reports.outline import Node
 from fleettree.reports.writing import counted
+from fleettree.stack.options import SKIP_UNREACHABLE
 
 _SETTINGS_FROM_SECRET = ("PULUMI_BACKEND_URL", "PULUMI_CONFIG_PASSPHRASE")
+# With these the operator repairs drift, and one cluster's failure holds up no other.
+_UNATTENDED: Json = {
+    "refresh": True,
+    "continueResyncOnCommitMatch": True,
+    "resyncFrequencySeconds": 300,
+    "retryMaxBackoffDurationSeconds": 900,  # else a day
+    "updateTemplate": {"spec": {"continueOnError": True}},
+}
 
 
 def stacks_of(environment: Environment, name: str) -> list[Json]:
@@ -38,7 +47,10 @@ def operator_stacks(stacks: list[Json], project: str, source: Json) -> list[Json
     settings = {
         key: {"type": "Secret", "secret": {"name": base, "key": key}} for key in _SETTINGS_FROM_SECRET
     }
-    common = source | {"serviceAccountName": base, "envRefs": settings, "destroyOnFinalize": False}
+    # continueOnError does not cover the refresh, which a cluster that is down would end.
+    settings[SKIP_UNREACHABLE] = {"type": "Literal", "literal": {"value": "1"}}
+    own = {"serviceAccountName": base, "envRefs": settings, "destroyOnFinalize": False}
+    common = source | own | _UNATTENDED
     return [
         {
             "apiVersion": "pulumi.com/v1",

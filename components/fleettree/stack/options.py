@@ -20,6 +20,7 @@ RELEASE_FINALIZERS = "FLEETTREE_RELEASE_FINALIZERS"
 SKIP_HOOKS = "FLEETTREE_SKIP_HOOKS"
 CLUSTERS = "FLEETTREE_CLUSTERS"
 HOLD_PROVIDERS = "FLEETTREE_HOLD_PROVIDERS"
+SKIP_UNREACHABLE = "FLEETTREE_SKIP_UNREACHABLE"
 # Only the `fleettree` command sets these.
 SUPERVISED = "FLEETTREE_SUPERVISED"
 UNSEARCHED = "FLEETTREE_UNSEARCHED"
@@ -44,6 +45,7 @@ class RunOptions:
     unsearched: str = ""  # why recovery could not look everywhere
     reviewed: str = ""  # the file of a reviewed plan
     hold_providers: bool = False
+    skip_unreachable: bool = False  # in a refresh
     shards_checked: bool = False  # the command has put all the shards' changes together to the guards
     outcomes: str = ""  # the file in which the command wants them
 
@@ -69,6 +71,7 @@ class RunOptions:
             reviewed=variables.get(REVIEWED, ""),
             outcomes=variables.get(OUTCOMES, ""),
             hold_providers=bool(variables.get(HOLD_PROVIDERS)),
+            skip_unreachable=bool(variables.get(SKIP_UNREACHABLE) or variables.get(SUPERVISED)),
         )
 
     @property

@@ -1,6 +1,9 @@
 # Comments the plan on a pull request, applies it on merge, and looks for drift every night.
+# Each run on the clusters leaves a status page as an artifact.
 # Each GitHub environment (staging, prod) needs the secrets KUBECONFIG_YAML, PULUMI_BACKEND_URL and
 # PULUMI_CONFIG_PASSPHRASE, and whatever its backend logs in with.
+# Repository variables: REPAIR_DRIFT=true makes the nightly run repair drift. STATUS_PAGES=true also puts the
+# status pages on GitHub Pages, where anyone can read them unless the site is private.
 name: fleet
 
 on:
@@ -52,11 +55,13 @@ jobs:
     runs-on: ubuntu-latest
     strategy:
       max-parallel: 1
-      fail-fast: ${{ github.event_name == 'push' }}
+      # What fails in staging must not reach prod.
+      fail-fast: ${{ github.event_name == 'push' || vars.REPAIR_DRIFT == 'true' }}
       matrix:
         stack: [staging, prod]
     environment: ${{ matrix.stack }}
-    concurrency: fleet-${{ github.event_name }}-${{ matrix.stack }}
+    # Runs that write take turns. One that only looks must not take the place of a merge that waits.
+    concurrency: fleet-${{ vars.REPAIR_DRIFT == 'true' && 'push' || github.event_name }}-${{ matrix.stack }}
     env:
       STACK: ${{ matrix.stack }}
       PULUMI_BACKEND_URL: ${{ secrets.PULUMI_BACKEND_URL }}
@@ -70,6 +75,7 @@ jobs:
           python-version: "3.12"
       - run: pip install -r requirements.txt && fleettree tools install
       - name: Credentials
+        id: credentials
         env:
           KUBECONFIG_YAML: ${{ secrets.KUBECONFIG_YAML }}
         run: |
@@ -78,5 +84,37 @@ jobs:
           echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
       - if: github.event_name == 'push'
         run: fleettree up --yes --stack "$STACK"
-      - if: github.event_name == 'schedule'
+      - if: github.event_name == 'schedule' && vars.REPAIR_DRIFT == 'true'
+        run: fleettree up --refresh --yes --stack "$STACK"
+      - if: github.event_name == 'schedule' && vars.REPAIR_DRIFT != 'true'
         run: fleettree drift --exit-code --stack "$STACK"
+      - name: Status page, after a failure too
+        id: status
+        if: ${{ !cancelled() && steps.credentials.outcome == 'success' }}
+        run: fleettree status --stack "$STACK" --format html > "$RUNNER_TEMP/$STACK.html"
+      - if: ${{ !cancelled() && steps.status.outcome == 'success' }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: status-${{ matrix.stack }}
+          path: ${{ runner.temp }}/${{ matrix.stack }}.html
+          overwrite: true
+
+  pages:
+    needs: clusters
+    if: ${{ !cancelled() && github.event_name != 'pull_request' && vars.STATUS_PAGES == 'true' }}
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment: github-pages
+    concurrency: fleet-pages
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: status-*
+          merge-multiple: true
+          path: public
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: public
+      - uses: actions/deploy-pages@v4
