@@ -60,3 +60,32 @@ def test_a_paused_canary_holds_back_what_it_has_not_got(fleet, edge1):
 
     assert "differs in data.key" in fleet.up(code="failure")
     assert edge1.get(config_map(fleet.name))["data"] == {"key": "value"}
+
+
+# The later wave is in the first of two shards, and the canary in the second.
+SHARDED = cluster("a", "edge-1"), cluster("d", "edge-2", {"ring": "canary"})
+
+
+def test_one_run_takes_a_rollout_through_all_shards(fleet, edge1, edge2):
+    addon = config_map(fleet.name)
+    fleet.write(*SHARDED, profile("addons", addon, rollout=CANARY_FIRST | {"soak": "1s"}), shards=2)
+
+    with edge1.writes() as later, edge2.writes() as canary:
+        result = fleet.cli("up", "--yes")
+
+    assert canary.times[-1] < later.times[0]
+    assert result.stdout.endswith("2 created for a, d.\n")
+
+
+def test_a_canary_that_fails_holds_back_another_shard_and_is_tried_once(fleet, edge1, edge2):
+    addon, other = config_map(fleet.name), config_map(f"{fleet.name}-other")
+    edge2.create(addon)
+    fleet.write(*SHARDED, profile("addons", addon, rollout=CANARY_FIRST), profile("other", other), shards=2)
+    edge2.patch(addon, {"data": {"key": "a stranger's"}})
+
+    result = fleet.cli("up", "--yes", code=1)
+
+    assert edge1.lacks(addon)
+    assert edge1.uid(other)
+    assert result.stdout.count("d: failed") == 1
+    assert result.stdout.endswith("held back: a; FAILED: d.\n")

@@ -135,13 +135,23 @@ class Dependency(Model):
 class Rollout(Model):
     waves: list[LabelSelector] = Field([], description="Clusters that match none go last.")
     max_update: int | str | None = Field(None, description="Clusters at a time: a count, or such as 25%.")
+    soak: Duration | None = Field(None, description="How long a wave must stay healthy before the next.")
+    max_failures: int | str = Field(0, description="Of each wave's clusters: a count, or such as 10%.")
 
     @model_validator(mode="after")
     def _positive(self) -> Self:
         size = str(self.max_update).removesuffix("%")
         if self.max_update is not None and not (size.isdecimal() and int(size) > 0):
             raise ValueError("maxUpdate must be a count above 0, or a percentage such as 25%")
+        if not str(self.max_failures).removesuffix("%").isdecimal():
+            raise ValueError("maxFailures must be a count, or a percentage such as 10%")
         return self
+
+    def failures_allowed(self, wave_size: int) -> int:
+        """Never all of a wave, which would then have proven nothing."""
+        limit = str(self.max_failures)
+        asked = wave_size * int(limit[:-1]) // 100 if limit.endswith("%") else int(limit)
+        return min(asked, max(wave_size - 1, 0))
 
 
 class AddonSpec(Contents):

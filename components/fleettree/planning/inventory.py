@@ -24,10 +24,6 @@ def check_inventory(environment: Environment, problems: Problems) -> None:
                     cluster.where("spec", "providers", index),
                     name,
                 )
-    for profile in environment.profiles.values():
-        if profile.spec.rollout and environment.fleet.spec.shards > 1:
-            message = "a rollout cannot be combined with shards: one stack cannot hold back another"
-            problems.add(message, profile.where("spec", "rollout"))
 
 
 def way_to(cluster: Cluster) -> str | None:

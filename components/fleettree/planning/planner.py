@@ -50,7 +50,7 @@ def make_plan(
         providers=providers,
         families=families,
         waves={
-            profile.name: selection.waves_of(profile.spec.rollout, _served(profile, clusters.values()))
+            profile.name: selection.waves_of(profile.spec.rollout, _served(profile, environment, clusters))
             for profile in profiles
             if profile.spec.rollout
         },
@@ -79,8 +79,11 @@ def _check_ignored_fields(environment: Environment, problems: Problems) -> None:
                 without_fields({}, rule.paths)
 
 
-def _served(profile: Profile, clusters: Collection[ClusterPlan]) -> list[Cluster]:
-    return [each.document for each in clusters if any(part.name == profile.name for part in each.profiles)]
+def _served(profile: Profile, environment: Environment, planned: Collection[str]) -> list[Cluster]:
+    """Each shard plans only its own clusters, and all must agree on the batches."""
+    names = environment.clusters if environment.fleet.spec.shards > 1 else planned
+    clusters = (environment.clusters[name] for name in names)
+    return [each for each in clusters if profile.picks(each) and not each.spec.paused]
 
 
 def _kept_kinds(leaf: Leaf, keep: Collection[Keep]) -> set[KeepWhen]:

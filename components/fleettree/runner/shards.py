@@ -3,11 +3,12 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
+from fleettree.changes.actions import Action
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.changes.deployed import Deployed
 from fleettree.documents.environment import Environment, shard_stack
@@ -18,7 +19,8 @@ from fleettree.runner.operations import Operation
 from fleettree.runner.project import Project
 from fleettree.runner.receipts import ClaimsOfCluster
 from fleettree.runner.stacks import enter, open_state
-from fleettree.stack.options import HOLD_PROVIDERS, SHARDS_CHECKED
+from fleettree.stack.options import FAILED, HOLD_PROVIDERS, SHARDS_CHECKED
+from fleettree.stack.outcomes import Outcome
 from fleettree.stack.pulumi_cli import pulumi
 from fleettree.stack.shards import EnvironmentStates
 from fleettree.stack.state import State
@@ -66,7 +68,7 @@ def up(base: Operation, *, refresh: bool) -> Report:
     base = _checked(base, states)
     report = replace(base, variables={**base.variables, HOLD_PROVIDERS: "1"}).up(refresh=refresh)
     if report.succeeded:
-        report.absorb(_each(base, shards, lambda each: each.up(refresh=refresh)))
+        report.absorb(_up_in_rounds(base, shards, refresh=refresh))
     # A stack lets go of a cluster only once the cluster's new stack has it.
     giving = [
         shard for shard, state in zip(shards, states, strict=True) if _gives_away(shard, state, environment)
@@ -75,6 +77,42 @@ def up(base: Operation, *, refresh: bool) -> Report:
         if report.succeeded:
             again = _each(base, stacks, lambda each: each.up(refresh=False))
             report.absorb(replace(again, unchanged=Counter()))
+    return report
+
+
+def _up_in_rounds(base: Operation, shards: Sequence[Project], *, refresh: bool) -> Report:
+    """A rollout's earlier wave may be in another shard. So a shard that was held back runs again, as long as
+    each round gets something done. Clusters that have failed are not tried again.
+    """
+    reports = _reports(base, shards, lambda each: each.up(refresh=refresh))
+    done: set[Outcome] = set()
+    while not done.issuperset(changes := _changes_in(reports.values())):
+        done |= changes
+        failed = {owner for report in reports.values() for owner in report.errors if report.errors[owner]}
+        held = [shard for shard, report in reports.items() if _is_held(report, failed)]
+        # The first question has covered what was held back.
+        again = replace(base, confirm=None, variables={**base.variables, FAILED: ",".join(failed)})
+        for shard, report in _reports(again, held, lambda each: each.up(refresh=False)).items():
+            reports[shard] = _continued(reports[shard], report)
+    return _together(reports.values())
+
+
+def _changes_in(reports: Iterable[Report]) -> set[Outcome]:
+    idle = (Action.HOLD_BACK, Action.UNFINISH)
+    return {each for report in reports for each in report.outcomes if each.action not in idle}
+
+
+def _is_held(report: Report, failed: Set[str]) -> bool:
+    held = {each.owner for each in report.outcomes if each.action is Action.HOLD_BACK}
+    return bool(held - failed) and not report.errors.get(FLEET_WIDE)
+
+
+def _continued(earlier: Report, later: Report) -> Report:
+    """What was held back is as the later round has it."""
+    outcomes = [each for each in earlier.outcomes if each.action is not Action.HOLD_BACK]
+    report = replace(earlier, succeeded=not any(earlier.errors.values()), outcomes=outcomes)
+    warnings = [each for each in later.warnings if each not in earlier.warnings]
+    report.absorb(replace(later, unchanged=Counter(), warnings=warnings))
     return report
 
 
@@ -147,6 +185,19 @@ def _with_secrets(project: Project) -> list[Project]:
 
 
 def _each(base: Operation, shards: Sequence[Project], act: Callable[[Operation], Report]) -> Report:
+    return _together(_reports(base, shards, act).values())
+
+
+def _together(reports: Iterable[Report]) -> Report:
+    total = Report()
+    for report in reports:
+        total.absorb(report)
+    return total
+
+
+def _reports(
+    base: Operation, shards: Sequence[Project], act: Callable[[Operation], Report]
+) -> dict[Project, Report]:
     def attempt(project: Project) -> Report:
         try:
             return act(replace(base, project=project))
@@ -155,9 +206,6 @@ def _each(base: Operation, shards: Sequence[Project], act: Callable[[Operation],
             failed.errors[FLEET_WIDE].append(f"{project.stack}: {error}")
             return failed
 
-    total = Report()
     # Questions cannot be asked side by side.
     with ThreadPoolExecutor(1 if base.confirm else os.cpu_count()) as pool:
-        for report in pool.map(attempt, shards):
-            total.absorb(report)
-    return total
+        return dict(zip(shards, pool.map(attempt, shards), strict=True))

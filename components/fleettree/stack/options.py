@@ -28,6 +28,7 @@ REVIEWED = "FLEETTREE_REVIEWED"
 OUTCOMES = "FLEETTREE_OUTCOMES"
 SELECTED = "FLEETTREE_SELECTED"
 SHARDS_CHECKED = "FLEETTREE_SHARDS_CHECKED"
+FAILED = "FLEETTREE_FAILED"
 
 EVERYTHING = "*"
 
@@ -40,6 +41,7 @@ class RunOptions:
     skip_hooks: frozenset[str] = frozenset()
     clusters: frozenset[str] = frozenset()  # empty for all
     named: frozenset[str] = frozenset()  # those of `clusters` that no selector picked for the person
+    failed: frozenset[str] = frozenset()  # clusters that this command has tried in an earlier round
     allow_deletions: int | None = None
     supervised: bool = False
     unsearched: str = ""  # why recovery could not look everywhere
@@ -64,6 +66,7 @@ class RunOptions:
             skip_hooks=names(SKIP_HOOKS),
             clusters=names(CLUSTERS) | names(SELECTED),
             named=names(CLUSTERS),
+            failed=names(FAILED),
             shards_checked=bool(variables.get(SHARDS_CHECKED)),
             allow_deletions=int(allowed) if allowed else None,
             supervised=bool(variables.get(SUPERVISED)),

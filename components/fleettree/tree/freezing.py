@@ -21,7 +21,7 @@ def frozen_owners(environment: Environment, deployed: Set[Owner], options: RunOp
 
 
 def _is_frozen(name: str, environment: Environment, options: RunOptions) -> bool:
-    if options.passes_over(Owner("cluster", name)):
+    if options.passes_over(Owner("cluster", name)) or name in options.failed:
         return True
     return name in environment.clusters and (environment.clusters[name].spec.paused or name in options.gone)
 

@@ -1,14 +1,16 @@
 """Hands a PreparedRun to the Pulumi engine."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 import pulumi
 
-from fleettree.errors import FleetError, describe, some
+from fleettree.errors import FleetError, describe
 from fleettree.formats.json_text import Json
+from fleettree.kube import waiting
 from fleettree.ownership.leaves import MANAGEMENT, LeafId
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node, marker_key
@@ -31,7 +33,8 @@ class Registration:
         self.run_inputs, self._prepared, self._kubeconfigs = run_inputs, prepared, kubeconfigs
         self.resources: dict[Key, pulumi.Resource] = {}
         self._by_base_key: dict[Key, pulumi.Resource] = {}
-        self._waves: dict[tuple[Key, ...], asyncio.Future[str | None]] = {}
+        self._waves: dict[tuple[Key, ...], asyncio.Future[list[str]]] = {}
+        self._gate_turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._arrivals: dict[str, asyncio.Future[Mapping[Key, Node] | None]] = {}
         self.providers = StockProviders(run_inputs, kubeconfigs, self._anchor, _succeeded)
         self._guarded = run_inputs.environment.fleet.spec.delivery == "guarded"
@@ -107,7 +110,7 @@ class Registration:
         inputs.pop("kubeconfigs", None)
         if not pulumi.runtime.is_dry_run():
             if node.earlier_wave or node.gated_profile:
-                inputs["refuse"] = self._verdict_on(node)
+                inputs["refuse"] = asyncio.ensure_future(self._verdict_on(node))
             if node.awaits_cluster:
                 inputs = {name: self._input_once_up(node, name) for name in inputs}
         if kubeconfigs := self._kubeconfigs_of(node):
@@ -127,28 +130,30 @@ class Registration:
                 carried["management"] = self._kubeconfigs[MANAGEMENT]
         return carried
 
-    def _verdict_on(self, node: Node) -> asyncio.Future[str | None]:
+    async def _verdict_on(self, node: Node) -> str | None:
         wave = node.earlier_wave
-
-        async def verdict() -> str | None:
-            failed = [key.name.partition("/")[0] for key in wave if not await _succeeded(self.resources[key])]
-            if failed and ResourceSettings.parse(node.inputs["terms"]).role == "outcome":
-                return f"a change to {failed[0]} failed, so its removals wait for the next run"
-            return f"held back: the rollout has stopped at {some(failed)}" if failed else None
-
-        async def verdict_and_gate() -> str | None:
-            return await self._waves[wave] or await asyncio.to_thread(self._why_held, node)
-
         if wave not in self._waves:
-            self._waves[wave] = asyncio.ensure_future(verdict())
-        return asyncio.ensure_future(verdict_and_gate()) if node.gated_profile else self._waves[wave]
+            self._waves[wave] = asyncio.ensure_future(self._failed_among(wave))
+        failed = await self._waves[wave]
+        if not node.gated_profile:
+            return (
+                f"a change to {failed[0]} failed, so its removals wait for the next run" if failed else None
+            )
+        # A soak is long, and the threads are also those that register resources.
+        async with self._gate_turns[node.gated_profile]:
+            return await asyncio.to_thread(self._why_held, node, failed)
 
-    def _why_held(self, node: Node) -> str | None:
+    async def _failed_among(self, markers: tuple[Key, ...]) -> list[str]:
+        return [key.name.partition("/")[0] for key in markers if not await _succeeded(self.resources[key])]
+
+    def _why_held(self, node: Node, failed: list[str]) -> str | None:
+        hide_secrets = self._prepared.intent.hide_secrets
+        waiting.listener.set(lambda text: pulumi.log.info(hide_secrets(text), ephemeral=True))
         try:
-            reason = self._prepared.gates.why_held(str(node.owner), node.gated_profile)
+            reason = self._prepared.gates.why_held(str(node.owner), node.gated_profile, failed)
         except FleetError as error:
             reason = f"held back: the earlier waves cannot be checked: {error}"
-        return reason and self._prepared.intent.hide_secrets(reason)
+        return reason and hide_secrets(reason)
 
     async def _input_once_up(self, node: Node, name: str) -> Any:
         cluster = str(node.owner)
