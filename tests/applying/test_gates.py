@@ -30,8 +30,10 @@ def gates_with(bench, probe, management, edge2):
 
     def gates(**rollout):
         rollout["waves"] = [{"matchLabels": CANARY}]
-        bench.write(*canaries, cluster("edge-1"), profile("addons", config_map(bench.name), rollout=rollout, **addons))
-        return bench.engine.prepare().gates
+        bench.write(
+            *canaries, cluster("edge-1"), profile("addons", config_map(bench.name), rollout=rollout, **addons)
+        )
+        return bench.engine._lay_out().gates
 
     return gates
 
@@ -68,7 +70,8 @@ def test_a_canary_that_falls_ill_during_the_soak_stops_the_rollout(gates_with, p
 
 
 @pytest.mark.parametrize(
-    ("limit", "wave_size", "allowed"), [(0, 5, 0), (2, 5, 2), ("25%", 7, 1), (1, 1, 0), ("100%", 3, 2), (1, 0, 0)]
+    ("limit", "wave_size", "allowed"),
+    [(0, 5, 0), (2, 5, 2), ("25%", 7, 1), (1, 1, 0), ("100%", 3, 2), (1, 0, 0)],
 )
 def test_a_share_of_failures_is_rounded_down_and_is_never_the_whole_wave(limit, wave_size, allowed):
     assert Rollout(maxFailures=limit).failures_allowed(wave_size) == allowed

@@ -1,7 +1,7 @@
 """What one run does, object by object. `changes/comparing.py` works it out."""
 
 from collections.abc import Iterator, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -40,6 +40,14 @@ class Removal(NamedTuple):
     verdict: Verdict
 
 
+class NewHome(NamedTuple):
+    """Where a cluster that leaves this environment is declared now."""
+
+    environment: str
+    cluster: str
+    certain: bool = True  # else only a file that cannot be read has its name
+
+
 class Entry(NamedTuple):
     action: Action
     leaf: LeafId
@@ -58,6 +66,7 @@ class ChangeSet:
     creations: list[Planned]
     wanted: Mapping[ObjectKey, Planned]  # of several leaves that want an object, one that is new
     adoptions: Set[LeafId] = frozenset()  # the new releases that a cluster was seen to have already
+    new_homes: Mapping[str, NewHome] = field(default_factory=dict)  # of retired clusters, by deployed name
 
     @cached_property
     def deletions(self) -> list[DeployedLeaf]:

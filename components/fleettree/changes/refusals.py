@@ -74,6 +74,19 @@ def check_unread_documents(changes: ChangeSet, _: Allowances) -> Iterator[Proble
         )
 
 
+def check_moved_clusters(changes: ChangeSet, _: Allowances) -> Iterator[Problem]:
+    """This environment would uninstall everything from a cluster that is meant to keep running."""
+    for name, home in sorted(changes.new_homes.items()):
+        if name in changes.scope.gone or Owner("cluster", name) in changes.scope.detached:
+            continue
+        found = "is now declared in" if home.certain else "is named in a file that cannot be read, of"
+        yield Problem(
+            f"{name} {found} the environment {home.environment}, and this run would remove its add-ons. "
+            f"To hand them over, run: fleettree move {home.cluster} --to {home.environment}. "
+            f"To remove them, run: fleettree retire {name}"
+        )
+
+
 def check_providers_in_use(changes: ChangeSet, _: Allowances) -> Iterator[Problem]:
     """A cluster that this run does not change still needs the providers that it had."""
     staying = {*changes.scope.frozen, *changes.scope.elsewhere}
@@ -200,6 +213,7 @@ DESTROY_GUARDS: tuple[Guard, ...] = (
 )
 UP_GUARDS: tuple[Guard, ...] = (
     check_protection,
+    check_moved_clusters,
     check_providers_in_use,
     check_installers,
     check_flux_moves,

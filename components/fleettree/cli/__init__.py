@@ -40,7 +40,7 @@ def _application() -> typer.Typer:
     for command in (
         *(scaffolding.init, setting_up.env, setting_up.demo),
         *(reporting.plan, reporting.render, reporting.tree, reporting.why, inspecting.urn),
-        *(changing.preview, changing.up, changing.destroy, changing.retire),
+        *(changing.preview, changing.up, changing.destroy, changing.retire, changing.move),
         *(inspecting.drift, inspecting.audit, discovering.discover),
         *(scaffolding.lock, scaffolding.schema, scaffolding.shards, importing.convert),
     ):

@@ -151,6 +151,26 @@ def retire(
         _show_receipt(started, cluster)
 
 
+def move(
+    cluster: Annotated[str, typer.Argument(help="The cluster's name.")],
+    to: Annotated[str, typer.Option("--to", metavar="ENV", help="The environment that gets it.")],
+    stack: Annotated[
+        str | None,
+        typer.Option("--stack", "-s", help="The environment that it leaves. Default: the one that has it."),
+    ] = None,
+    yes: Yes = False,
+) -> None:
+    """Hand a cluster to another environment. What both want stays as it is."""
+    from fleettree.cli.running import Session
+    from fleettree.runner import moving
+
+    project = _project(to)
+    if not to or project.shard:
+        raise typer.BadParameter("--to needs the name of an environment")
+    Session(project, yes).run(lambda each: moving.move(each, cluster, stack), {})
+    print(f"{cluster} is in {project.environment_name} now. Commit the move of its Cluster document.")
+
+
 def _show_receipt(started: "Session", cluster: str) -> None:
     from fleettree.cli import run_reports, terminal
 

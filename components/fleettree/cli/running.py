@@ -27,16 +27,22 @@ class Session:
     more_json: Json = field(default_factory=dict)
 
     def run(
-        self, act: Callable[[Operation], Report], variables: Mapping[str, str], **settings: bool
+        self,
+        act: Callable[[Operation], Report],
+        variables: Mapping[str, str],
+        *,
+        checkpoints: bool = False,
+        delete_recovered: bool = False,
     ) -> Report:
-        """Prints the summary, and exits unless the run has succeeded. `settings` are the Operation's."""
+        """Prints the summary, and exits unless the run has succeeded."""
         with terminal.showing_progress(previewing=self.previewing) as progress, forwarding_interrupts():
             operation = Operation(
                 project=self.project,
                 variables={name: value for name, value in variables.items() if value},
                 progress=progress,
                 confirm=None if self.yes else terminal.ask,
-                **settings,
+                checkpoints=checkpoints,
+                delete_recovered=delete_recovered,
             )
             self.report = act(operation)
         run_reports.show_summary(self.report, planned=self.previewing)

@@ -123,6 +123,8 @@ class Run:
         """
         if not leaf.owner.cluster:
             return None
+        if leaf.cluster in self.options.handed_over:
+            return self.options.moved_to
         today = replace(leaf, owner=self.today(leaf.owner))
         home = self.intent.clusters.get(today.owner.name, marked_shard)
         if home == self.shard:

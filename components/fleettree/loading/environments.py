@@ -26,10 +26,14 @@ Named = TypeVar("Named", bound=Document)
 _EMPTY = "this file is empty, as after a failed export. No run deletes anything while it is"
 
 
+def environment_names(root: Path) -> list[str]:
+    return sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
+
+
 def environment_directory(root: Path, name: str) -> Path:
     directory = root / "stacks" / name
     if not directory.is_dir():
-        present = sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
+        present = environment_names(root)
         raise bad_input(f"there is no environment stacks/{name}/. There are: {some(present, 20) or 'none'}")
     return directory
 

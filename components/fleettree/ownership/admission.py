@@ -22,7 +22,8 @@ def admit(existing: Existing, fleet: str, adopt: Adopt, where: str) -> Adopted:
         if claim.fleet != fleet:
             raise Refused(
                 f"{existing.description} belongs to the fleet {claim.fleet} ({claim.leaf.owner}), and "
-                "another fleet's objects are never taken. Remove or detach it there first."
+                "another fleet's objects are never taken. Remove or detach it there first. If the cluster "
+                "has changed its environment, run `fleettree move`."
             )
     if existing.claims:
         return _inherited(existing.claims, adopt)

@@ -72,7 +72,7 @@ def delete(step: Step) -> None:
 def _name_load_balancers(step: Step) -> None:
     """They outlive their cluster in the cloud, and can keep its network from being deleted."""
     name = step.owner.name
-    if name in step.run.options.gone or name in step.run.silent:
+    if name in {*step.run.options.gone, *step.run.options.handed_over, *step.run.silent}:
         return
     try:
         services = step.connect(name, step.outputs.get("cluster", "")).list_kind(SERVICE, whole=True)

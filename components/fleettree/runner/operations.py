@@ -54,6 +54,7 @@ class Operation:
     confirm: Confirm | None = None
     checkpoints: bool = False
     delete_recovered: bool = False
+    inherited: Set[LeafId] = frozenset()  # claims that another environment has handed over
 
     @cached_property
     def state(self) -> State:
@@ -162,7 +163,8 @@ class Operation:
             return Recovery(self.state)
 
         def may_delete(leaf: LeafId) -> bool:
-            return self.delete_recovered and (only is None or leaf.owner.cluster in only)
+            asked = self.delete_recovered and (only is None or leaf.owner.cluster in only)
+            return asked or leaf in self.inherited
 
         return recover(self.project, run_inputs, planned, may_delete=may_delete, must_look=must_look)
 
@@ -174,7 +176,8 @@ class Operation:
     @cached_property
     def _needs_recovery(self) -> bool:
         """If the plugin dies, the engine records nothing of the writes under way, and the run just fails."""
-        return self._state_unreliable or self.delete_recovered or last_run_failed(self.project)
+        asked = self.delete_recovered or bool(self.inherited)
+        return self._state_unreliable or asked or last_run_failed(self.project)
 
     @property
     def _has_documents(self) -> bool:

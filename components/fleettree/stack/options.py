@@ -29,6 +29,8 @@ OUTCOMES = "FLEETTREE_OUTCOMES"
 SELECTED = "FLEETTREE_SELECTED"
 SHARDS_CHECKED = "FLEETTREE_SHARDS_CHECKED"
 FAILED = "FLEETTREE_FAILED"
+MOVED_TO = "FLEETTREE_MOVED_TO"
+HANDED_OVER = "FLEETTREE_HANDED_OVER"
 
 EVERYTHING = "*"
 
@@ -49,6 +51,8 @@ class RunOptions:
     hold_providers: bool = False
     skip_unreachable: bool = False  # in a refresh
     shards_checked: bool = False  # the command has put all the shards' changes together to the guards
+    moved_to: str = ""  # the stack that `move` has given the claims to
+    handed_over: frozenset[str] = frozenset()  # the clusters on which it has done that
     outcomes: str = ""  # the file in which the command wants them
 
     @classmethod
@@ -67,6 +71,8 @@ class RunOptions:
             clusters=names(CLUSTERS) | names(SELECTED),
             named=names(CLUSTERS),
             failed=names(FAILED),
+            moved_to=variables.get(MOVED_TO, ""),
+            handed_over=names(HANDED_OVER),
             shards_checked=bool(variables.get(SHARDS_CHECKED)),
             allow_deletions=int(allowed) if allowed else None,
             supervised=bool(variables.get(SUPERVISED)),

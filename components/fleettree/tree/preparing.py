@@ -16,6 +16,7 @@ from fleettree.errors import BadInput, Problem, Problems, some
 from fleettree.kube.connections import Connections
 from fleettree.kube.sources import KubeconfigSource, kubeconfig_sources
 from fleettree.live.gone import refuse_gone_that_answer
+from fleettree.live.new_homes import new_homes_of
 from fleettree.ownership.leaves import MANAGEMENT, Owner
 from fleettree.planning.conflicts import check_between_owners
 from fleettree.planning.plan import Plan
@@ -147,7 +148,11 @@ class RunInputs:
         # Only the environment's own stack removes providers, and so only it must wait for the others.
         elsewhere = set() if they_run or self.shard else {owner for each in others for owner in each.owners}
         changes = self._compare(deployed, self._whole_plan, frozen, elsewhere)
-        return refusals(changes, self.options.allowances)
+        return self._refusals(changes, [self.state, *others])
+
+    def _refusals(self, changes: ChangeSet, states: Sequence[State]) -> list[Problem]:
+        homes = new_homes_of(changes.retired, self.environment, states)
+        return refusals(replace(changes, new_homes=homes), self.options.allowances)
 
     def plan(
         self, environment: Environment, clusters: Collection[str], problems: Problems | None = None
@@ -204,7 +209,7 @@ class RunInputs:
         if affects_others and self.states and not self.options.shards_checked:
             problems.found += self.check_environment(self.states.others(), they_run=False)
         else:
-            problems.found += refusals(changes, self.options.allowances)
+            problems.found += self._refusals(changes, [self.state])
         self._check_clusters(changes.plan, problems)
         return changes
 

@@ -1,6 +1,7 @@
 """Puts the ChangeSet between two plans into words: each entry with its cause and its fields."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,11 +12,13 @@ from fleettree.changes.deployed import Deployed
 from fleettree.changes.refusals import Allowances, refusals
 from fleettree.errors import describe
 from fleettree.formats.json_text import Json
+from fleettree.kube.sources import kubeconfig_sources
 from fleettree.ownership.facts import Delete, Unclaim
 from fleettree.planning.plan import Leaf, Part, Plan
 from fleettree.reports.review.causes import Causes, PartKey
 from fleettree.reports.review.entries import Action, Entry, Statement, about, updated
 from fleettree.reports.review.fields import Field, Side, differences, plain_differences, same
+from fleettree.stack.neighbours import find_new_homes
 
 
 class ReleaseChange(NamedTuple):
@@ -33,7 +36,7 @@ class LeafChanges:
         self.releases: list[ReleaseChange] = []
         self.predecessors: dict[PartKey, Part] = dict(self.causes.parts_before)
         self._before = {leaf.id: Planned(part, leaf) for part, leaf in before.leaves()}
-        self._only = only
+        self._only, self._environment_before = only, before.environment
         self._fields: dict[tuple[int, ...], tuple[Field, ...]] = {}
         self._renames: set[tuple[PartKey, PartKey]] = set()
         for pair in self.changes.pairs:
@@ -46,7 +49,10 @@ class LeafChanges:
     @property
     def refusals(self) -> list[str]:
         """What would stop `up`, if the base is what was last applied."""
-        return describe(refusals(self.changes, Allowances()))
+        sources = kubeconfig_sources(self._environment_before)
+        departed = {each.name: sources.get(each.name) for each in self.changes.retired if each.cluster}
+        homes = find_new_homes(self.changes.plan.environment, departed)
+        return describe(refusals(replace(self.changes, new_homes=homes), Allowances()))
 
     def _picked(self, *parts: Part) -> bool:
         owners = (owner for part in parts for owner in (part.owner, self.causes.owner_today(part.owner)))

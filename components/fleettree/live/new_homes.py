@@ -1,0 +1,33 @@
+"""Which other environment has taken each cluster that some states have, and the documents have not."""
+
+from collections.abc import Iterable, Sequence
+
+from fleettree.changes.change_set import NewHome
+from fleettree.documents.environment import Environment
+from fleettree.documents.specs import Cluster
+from fleettree.errors import FleetError
+from fleettree.kube.connections import Connections
+from fleettree.kube.sources import kubeconfig_sources
+from fleettree.ownership.leaves import Owner
+from fleettree.stack.neighbours import find_new_homes
+from fleettree.stack.state import State
+
+
+def new_homes_of(
+    retired: Iterable[Owner], environment: Environment, states: Sequence[State]
+) -> dict[str, NewHome]:
+    """A namesake with another connection is asked who it is."""
+    clusters = [owner.name for owner in retired if owner.cluster]
+    if not clusters:
+        return {}
+    sources = {name: source for state in states for name, source in state.sources.items()}
+    uids = {name: uid for state in states for name, uid in state.cluster_uids.items()}
+
+    def recognise(other: Environment, cluster: Cluster, name: str) -> bool:
+        connections = Connections(other.root, kubeconfig_sources(other))
+        try:
+            return name in uids and connections.connect(cluster.name).uid == uids[name]
+        except FleetError:
+            return False  # this run may have no credentials for another environment's clusters
+
+    return find_new_homes(environment, {name: sources.get(name) for name in clusters}, recognise)

@@ -1,0 +1,93 @@
+"""`fleettree move`: what both environments want keeps its UID."""
+
+from unittest import mock
+
+from applying.bench import killed_after
+
+from fleettree.formats.json_text import to_yaml
+from fleettree.runner.departures import find_departure
+from fleettree.runner.moving import Move
+from fleettree.runner.operations import Operation
+from fleettree.runner.project import Project
+from support.documents import cluster, config_map, connection, crd, document, profile, release
+
+
+def write_prod(fleet, *documents, **spec):
+    own = document("Fleet", "prod", **{"management": connection("management")} | spec)
+    fleet.file("stacks/prod/fleet.yaml", "---\n".join(map(to_yaml, (own, *documents))))
+
+
+def fleet_of(plane, manifest):
+    return plane.marks(manifest)["fleettree.dev/fleet"].rpartition(".")[2]
+
+
+def test_a_move_that_is_killed_again_and_again_ends_with_the_same_objects(fleet, edge1, management):
+    t, definition = fleet.name, crd(f"{fleet.name}.example.com")
+    both, charted, dev_only, prod_only, on_hub, crossing = (
+        config_map(f"{t}-{each}") for each in ("both", "charted", "dev", "prod", "hub", "crossing")
+    )
+    hub = profile("hub", on_hub, target="management")
+    shared_chart = release(t, fleet.chart("app", charted, crds=[definition]))
+    prod_chart = release(f"{t}-more", fleet.chart("more", crossing))  # a manifest in dev
+    fleet.write(cluster("edge-1"), hub, profile("addons", both, dev_only, crossing, releases=[shared_chart]))
+    fleet.up()
+    before = edge1.uids(both, charted, definition, crossing), management.uids(on_hub), edge1.revisions(t)
+
+    fleet.write(hub)
+    addons = profile("addons", both, prod_only, releases=[shared_chart, prod_chart])
+    write_prod(fleet, cluster("edge-1"), hub, addons, shards=2)
+    assert "fleettree move edge-1 --to prod" in fleet.up(code="failure")
+
+    with mock.patch.dict("os.environ", fleet.variables):
+        kill_after_each_write(fleet)
+    assert fleet_of(edge1, both) == "prod"
+    assert "fleettree move edge-1 --to prod" in fleet.cli("up", "--yes", "--stack=dev", code=1)
+    fleet.cli("move", "edge-1", "--to=prod", "--yes")
+
+    assert (
+        edge1.uids(both, charted, definition, crossing),
+        management.uids(on_hub),
+        edge1.revisions(t),
+    ) == before
+    assert edge1.lacks(dev_only)
+    assert edge1.uid(prod_only)
+    assert fleet.leaves() == []
+    fleet.cli("destroy", "--yes", "--stack=prod")
+    assert edge1.lacks(both, charted, definition, crossing, prod_only)
+    assert management.lacks(on_hub)
+
+
+def kill_after_each_write(fleet):
+    """Hands the claims over in this process, one write at a time, and stops before the engine would run."""
+    target = Operation(project=Project(fleet.root, "prod"), variables={}, progress=None)
+    departure = find_departure([Project(fleet.root, "dev")], target.project, "edge-1")
+    made = ["a first attempt"]
+    while made:
+        with killed_after(1) as made:
+            for handover in Move(target, departure).handovers:
+                handover.carry_out()
+
+
+def test_a_refused_move_writes_nothing_and_leaves_the_file(fleet, edge1, management):
+    addon, shared = config_map(fleet.name), config_map(f"{fleet.name}-shared")
+    profiles = profile("addons", addon), profile("hub", shared, target="management")
+    fleet.write(cluster("edge-2"), *profiles)
+    file = fleet.file("stacks/dev/edge-1.yaml", to_yaml(cluster("edge-1", protect=True)))
+    fleet.up()
+    write_prod(fleet, *profiles)
+
+    def refusal(**spec):
+        fleet.file(file, to_yaml(cluster("edge-1", **spec)))
+        with edge1.writes() as on_edge, management.writes() as on_hub:
+            result = fleet.cli("move", "edge-1", "--to=prod", "--yes", code=1)
+        assert on_edge == on_hub == []
+        assert (fleet.root / file).exists()
+        return result
+
+    refused = refusal(paused=True)
+    assert "in dev: protect is set on edge-1" in refused
+    assert "edge-1 is paused" in refused
+
+    fleet.file(file, to_yaml(cluster("edge-1")))
+    fleet.up()
+    assert f"{fleet.name}-shared is shared with a cluster that stays" in refusal()
