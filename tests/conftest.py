@@ -8,6 +8,15 @@ from support.planes import Plane
 from support.projects import FleetProject
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--granularity",
+        choices=["profile", "object"],
+        default="profile",
+        help="of the fleets in the cluster tests that do not choose their own",
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -42,5 +51,10 @@ def edge2(shared_sandbox):
 
 
 @pytest.fixture
-def fleet(shared_sandbox, tmp_path):
-    return FleetProject(tmp_path / "fleet", shared_sandbox.kubeconfig)
+def granularity(request):
+    return request.config.getoption("granularity")
+
+
+@pytest.fixture
+def fleet(shared_sandbox, tmp_path, granularity):
+    return FleetProject(tmp_path / "fleet", shared_sandbox.kubeconfig, granularity=granularity)

@@ -4,5 +4,6 @@ kind: Fleet
 metadata: {name: dev}
 spec:
   management: {kubeconfig: .fleettree/sandbox/kubeconfig, context: management}
+  granularity: profile
   include: [stacks/shared/*.yaml]
   vars: {registry: registry.example.com, replicas: 1}

@@ -4,6 +4,7 @@ kind: Fleet
 metadata: {name: prod}
 spec:
   management: {context: prod-management}
+  granularity: profile
   include: [stacks/shared/*.yaml]
   vars: {registry: registry.example.com, replicas: 2}
   maxDeletions: 20

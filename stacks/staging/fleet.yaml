@@ -4,6 +4,7 @@ kind: Fleet
 metadata: {name: staging}
 spec:
   management: {context: staging-management}
+  granularity: profile
   include: [stacks/shared/*.yaml]
   vars: {registry: registry.example.com, replicas: 1}
 ---

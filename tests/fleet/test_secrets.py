@@ -70,7 +70,8 @@ def test_secrets_appear_in_no_output_state_file_or_command_line(fleet, edge1):
             *(each.read_text(errors="replace") for each in files if each.is_file()),
         ]
     )
-    assert "upgrade" in everything and "PULUMI_CONFIG" not in (fleet.root / "commands").read_text()
+    commands = (fleet.root / "commands").read_text()
+    assert "--dry-run" in commands and "PULUMI_CONFIG" not in commands
     for secret in SECRETS.values():
         assert secret not in everything and base64.b64encode(secret.encode()).decode() not in everything
 

@@ -4,6 +4,7 @@ Like the real one, it skips what depends on a failure, still runs every delete, 
 delete depends on. It does nothing to keep its state sound: that is fleettree's job.
 """
 
+from functools import cache
 from graphlib import TopologicalSorter
 from types import SimpleNamespace
 
@@ -52,7 +53,7 @@ class StandInEngine:
 
     def outcomes(self):
         """What the last run reported of each object and release."""
-        return {each.subject: each.action for step in self._steps for each in step.reported}
+        return {each.subject: each.action for step in self._steps for each in step.reported.values()}
 
     def dangling(self):
         """References to resources that the state lacks, for which Pulumi would refuse to load it."""
@@ -61,7 +62,7 @@ class StandInEngine:
     def _begin(self):
         self._run, self._errors = Run(self._root, self._project, STACK, RunOptions()), []
         self.warnings, self._steps = [], []
-        self._run.states = SimpleNamespace(own=self._state, others=list)
+        self._run.states = SimpleNamespace(own=cache(self._state), others=list)
 
     def _state(self):
         return State({"deployment": {"resources": list(self._resources.values())}})
@@ -126,7 +127,7 @@ class StandInEngine:
 
     def _refresh(self):
         for urn, resource in list(self._resources.items()):
-            if not key_of(urn).is_leaf:
+            if not key_of(urn).holds_leaves:
                 continue
             if found := lifecycle.read(resource["type"], self._step(resource)):
                 resource.update(outputs=found[0], inputs=resource["inputs"] | found[1])
@@ -145,12 +146,15 @@ class StandInEngine:
         self._resources = {each["urn"]: each for each in self._resources.values() if each["urn"]}
 
     def _step(self, resource):
-        name, inputs, outputs = (
-            key_of(resource["urn"]).name,
-            revealed(resource["inputs"]),
-            resource["outputs"],
+        key = key_of(resource["urn"])
+        step = Step(
+            run=self._run,
+            name=key.base.name,
+            resource=key,
+            inputs=revealed(resource["inputs"]),
+            outputs=resource["outputs"],
+            warn=self.warnings.append,
         )
-        step = Step(run=self._run, name=name, inputs=inputs, outputs=outputs, warn=self.warnings.append)
         self._steps.append(step)
         return step
 

@@ -71,6 +71,7 @@ class EditedFleet(RuleBasedStateMachine):
     @initialize(chance=st.randoms(use_true_random=True))
     def first_up(self, chance):
         self.pick = chance.choice
+        self.granularity = self.pick(["profile", "profile", "object"])
         for _ in range(4):
             note(edits.add_item(self.world, self.pick))
         self.world.save()
@@ -103,6 +104,9 @@ class EditedFleet(RuleBasedStateMachine):
         self.up()
 
     def change_documents(self):
+        if self.pick([True, False, False, False, False]):
+            self.granularity = "object" if self.granularity == "profile" else "profile"
+            note(f"granularity: {self.granularity}")
         if self.world.failing():
             note(edits.mend_or_revert(self.world, self.pick))
             return
@@ -111,7 +115,7 @@ class EditedFleet(RuleBasedStateMachine):
             note(self.pick([*edits.EDITS, *edits.RELEASE_EDITS])(self.world, self.pick))
 
     def up(self, may_fail=False):
-        fleet = document("Fleet", STACK, management=connection("management"))
+        fleet = document("Fleet", STACK, management=connection("management"), granularity=self.granularity)
         self.file.write_text("---\n".join(map(to_yaml, [fleet, *self.world.documents()])))
         errors, desired = self.engine.up(refresh=self.reply_lost), self.world.desired()
         self.reply_lost = False

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from fleettree import programs
 from fleettree.formats.json_text import to_yaml
+from fleettree.stack.state import State
 from support.documents import connection, document
 
 REPOSITORY = Path(__file__).parents[2]
@@ -30,7 +31,8 @@ class Result:
 class FleetProject:
     """Its `name` is unique, so tests that share control planes put it in their objects' names."""
 
-    def __init__(self, root, kubeconfig, name=None):
+    def __init__(self, root, kubeconfig, name=None, granularity="profile"):
+        self.granularity = granularity
         self.root, self.name = root, name or f"t{uuid.uuid4().hex[:7]}"
         (root / "state").mkdir(parents=True)
         (root / "tmp").mkdir()
@@ -59,6 +61,8 @@ class FleetProject:
     def write(self, *documents, **fleet):
         """Replaces the environment's documents."""
         spec = {"management": connection("management"), "deleteTimeout": "1m"} | fleet
+        if "delivery" not in fleet:
+            spec.setdefault("granularity", self.granularity)
         everything = [document("Fleet", "dev", **spec), *documents]
         self.file("stacks/dev/fleet.yaml", "---\n".join(map(to_yaml, everything)))
 
@@ -120,8 +124,8 @@ class FleetProject:
         return (deployment or {}).get("resources") or []
 
     def leaves(self):
-        urns = (each["urn"] for each in self.resources() if each["type"].endswith((":Manifest", ":Release")))
-        return sorted(urn.split("::")[-1] for urn in urns)
+        exported = json.loads(self.pulumi("stack", "export", "--show-secrets").stdout)
+        return sorted(map(str, State(exported).by_leaf))
 
     def lose_state(self):
         shutil.rmtree(self.root / "state" / ".pulumi")

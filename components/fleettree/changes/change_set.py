@@ -12,6 +12,7 @@ from fleettree.formats.json_text import Json, to_json
 from fleettree.ownership.facts import Delete, Verdict
 from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.planning.plan import Leaf, Part, Plan
+from fleettree.planning.texts import Texts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +84,7 @@ class ChangeSet:
         for before, after in self.pairs:
             if before.id != after.leaf.id:
                 yield Entry(Action.MOVE, after.leaf.id, former=before.id)
-            elif _is_edited(before, after):
+            elif _is_edited(before, after, self.plan.texts):
                 yield Entry(Action.UPDATE, before.id)
         for _, new in self.creations:
             action = Action.ADOPT if new.id in self.adoptions else Action.CREATE
@@ -96,7 +97,7 @@ def remark_on(verdict: Verdict) -> str:
     return f"only if {' and '.join(verdict.conditions)}" if verdict.conditions else ""
 
 
-def _is_edited(before: DeployedLeaf, after: Planned) -> bool:
+def _is_edited(before: DeployedLeaf, after: Planned, texts: Texts) -> bool:
     """New rules count too, since they are written into the claim."""
     part, leaf = after
     same_rules = (before.adopt, before.keep_when, before.implicit) == (
@@ -104,9 +105,11 @@ def _is_edited(before: DeployedLeaf, after: Planned) -> bool:
         leaf.keep_when,
         leaf.implicit,
     )
-    return not (before.settled and same_rules and _is_same(before.body, leaf.body))
+    return not (before.settled and same_rules and _has_body(before, leaf.body, texts))
 
 
-def _is_same(one: Json | None, other: Json) -> bool:
+def _has_body(leaf: DeployedLeaf, body: Json, texts: Texts) -> bool:
+    if leaf.digest:
+        return leaf.digest == texts.digest(body)
     # As text, because to Python true is 1.
-    return one is other or to_json(one) == to_json(other)
+    return leaf.body is body or to_json(leaf.body) == to_json(body)

@@ -23,6 +23,7 @@ class DeployedLeaf:
     adopted: Adopted | None = None
     borrowed: bool | None = None
     settled: bool = True
+    digest: str = ""  # of the manifest, where `body` has only what a verdict reads
 
     @classmethod
     def of(cls, part: Part, leaf: Leaf) -> Self:

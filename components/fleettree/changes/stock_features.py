@@ -17,6 +17,9 @@ def check_stock_features(plan: Plan) -> Iterator[Problem]:
         return
     if environment.fleet.spec.shards > 1:
         yield Problem(f"shards do not work {UNDER_STOCK}", environment.fleet.where("spec", "shards"))
+    if environment.fleet.spec.granularity != "object":
+        where = environment.fleet.where("spec", "granularity")
+        yield Problem(f"granularity: profile does not work {UNDER_STOCK}. Remove that line", where)
     for documents in (environment.clusters, environment.profiles, environment.providers):
         for document in filter(_replaces_crds, documents.values()):
             yield Problem(f"crds: CreateReplace does not work {UNDER_STOCK}. Use Create", document.where())

@@ -14,6 +14,7 @@ API_VERSION = "fleettree.dev/v1"
 
 Adopt = Literal["never", "keep", "own"]
 Keep = Literal["dropped", "crds", "chartCrds", "createdNamespaces"]
+Granularity = Literal["object", "profile"]
 Delivery = Literal["guarded", "pulumi-kubernetes"]
 
 
@@ -78,6 +79,9 @@ class FleetSpec(Model):
     include: list[str] = []
     vars: dict[str, Any] = {}
     delivery: Delivery = "guarded"
+    granularity: Granularity = Field(
+        "object", description="Whether a Pulumi resource stands for one manifest, or for all of a profile's."
+    )
     delete_timeout: Duration = "5m"
     max_deletions: int = Field(100, ge=0, description="The most that one `up` may delete.")
     shards: int = Field(1, ge=1, le=1000, description="How many stacks the clusters are spread over.")

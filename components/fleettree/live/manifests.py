@@ -5,12 +5,13 @@ import json
 from fleettree.changes.actions import Action
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_json
-from fleettree.kube.api import Api, uid_of
+from fleettree.kube.api import Api, terminating, uid_of
 from fleettree.kube.waiting import Deadline, retry
 from fleettree.live.applier import Applier
 from fleettree.live.awaiting import await_ready
 from fleettree.live.claiming import Claimed, report_arrival
-from fleettree.live.drift import drift_of
+from fleettree.live.drift import changed_paths, drift_of
+from fleettree.live.fingerprints import fingerprint_of
 from fleettree.live.flux_admission import ClaimedHelmRelease
 from fleettree.live.flux_drift import release_drift
 from fleettree.live.flux_removal import HelmReleaseRemoval
@@ -21,6 +22,8 @@ from fleettree.objects.flux_releases import is_via_flux
 from fleettree.objects.kinds import FLUX_RELEASE
 from fleettree.objects.readiness import removes_itself
 from fleettree.ownership.marks import claims_on
+from fleettree.stack.bundles import DIGEST, IS_SECRET, SEEN
+from fleettree.stack.differences import same_manifest
 
 
 def manifest_in(inputs: Json) -> Json:
@@ -31,7 +34,7 @@ def ensure(step: Step, old_inputs: Json) -> Json:
     api, manifest, settings = step.api(), manifest_in(step.inputs), step.settings
     deadline, wanted = Deadline(settings.timeout), wanted_for(step, api, manifest)
     wanted.vacant = not step.outputs and step.run.vacancies.take(api, step.leaf)
-    unchanged = old_inputs.get("manifest") == step.inputs["manifest"]
+    unchanged = same_manifest(old_inputs, step.inputs)
     if step.known_uid and removes_itself(manifest) and unchanged and api.get(step.leaf.ref) is None:
         return step.outputs | outputs_of(wanted)  # it has run
     try:
@@ -79,7 +82,31 @@ def outputs_of(wanted: Claimed) -> Json:
     elif wanted.written and wanted.live:
         outputs["uid"] = uid_of(wanted.live)
         outputs |= {"adopted": wanted.claim.adopted} if wanted.claim.adopted else {}
+        outputs |= _fingerprint(wanted.step, wanted.live)
     return outputs
+
+
+def _fingerprint(step: Step, live: Json) -> Json:
+    if DIGEST not in step.inputs:
+        return {}
+    return {SEEN: fingerprint_of(live, step.settings.ignore, secret=step.inputs[IS_SECRET])}
+
+
+def confirm(step: Step) -> Json | None:
+    """Gives a leaf's outputs without a write. None if its object is gone, or has lost the claim."""
+    if step.outputs.get("borrowed"):
+        return step.outputs
+    api, manifest = step.api(), manifest_in(step.inputs)
+    live = retry(Deadline("30s"), lambda: api.get(step.leaf.ref, manifest["apiVersion"]))
+    if live is None or terminating(live) or not _is_claimed(step, api, live):
+        return None
+    if SEEN in step.outputs or changed_paths(api, manifest, step.settings.ignore):
+        return step.outputs
+    return step.outputs | _fingerprint(step, live)
+
+
+def _is_claimed(step: Step, api: Api, live: Json) -> bool:
+    return not step.own_keys(api).isdisjoint(claims_on(live, api.uid, step.known_uid))
 
 
 def read(step: Step) -> tuple[Json, Json] | None:
@@ -93,11 +120,11 @@ def read(step: Step) -> tuple[Json, Json] | None:
             return (outputs, {}) if removes_itself(manifest) else None
         if outputs.get("borrowed"):
             return outputs, {}
-        claimed = not step.own_keys(api).isdisjoint(claims_on(live, api.uid, step.known_uid))
+        claimed = _is_claimed(step, api, live)
         if not claimed and uid_of(live) != step.known_uid:
             step.report(Action.KEEP, ref, "someone else's object now has this name")
             return None
-        seen, drift = drift_of(api, manifest, live, step.settings.ignore)
+        seen, drift = _compare(step, api, manifest, live)
         outputs["uid"] = uid_of(live)
         if not drift and claimed:
             return outputs | _drift_under_flux(step, api, live), {}
@@ -110,6 +137,13 @@ def _drift_under_flux(step: Step, api: Api, live: Json) -> Json:
     looks = is_via_flux(live) and step.owner.name not in step.run.options.gone
     drift = release_drift(api, live, step.owner.name) if looks else []
     return {"drift": drift} if drift else {}
+
+
+def _compare(step: Step, api: Api, manifest: Json, live: Json) -> tuple[Json, list[str]]:
+    if DIGEST not in step.inputs:
+        return drift_of(api, manifest, live, step.settings.ignore)
+    same = _fingerprint(step, live)[SEEN] == step.outputs.get(SEEN)
+    return manifest, [] if same else ["the fields that fleettree sets"]
 
 
 def delete(step: Step) -> None:

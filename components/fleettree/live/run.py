@@ -53,6 +53,13 @@ class Run:
         self.vacancies = Vacancies()
         self.destroy_refusals: dict[Owner, str] = {}  # empty for an owner that may go
         self.judging = threading.Lock()
+        self.recorded: set[LeafId] = set()  # leaves that a resource of this run is seen to hold
+        self.doubted: set[str] = set()
+        self.maybe_removed: set[str] = set()
+        self.departing: set[str] = set()
+        self.creating: set[str] = set()
+        self.texts: dict[str, str] = {}
+        self.swept: set[LeafId] = set()
         self._intent: Intent | None = None
         self._wanted: dict[str, set[LeafId]] = {}
         self._moved: set[str] = set()
@@ -63,6 +70,9 @@ class Run:
     def announce(self, intent: Intent) -> None:
         self._intent = intent
         self._moved, self._parts = set(intent.moved), set(intent.parts)
+        self.doubted, self.maybe_removed = set(intent.doubted), set(intent.maybe_removed)
+        self.creating = {*intent.creating, *intent.arriving}
+        self.departing, self.texts = set(intent.departing), intent.texts
         self.connections.cluster_uids.update(intent.cluster_uids)
         for cluster, source in intent.sources.items():
             self.connections.learn(cluster, KubeconfigSource(**source))
@@ -87,6 +97,9 @@ class Run:
     def lock(self, api: Api, ref: Ref) -> threading.RLock:
         """Owners of one object take turns, which spares them conflicts and Helm's refusals."""
         return self._locks[api.uid, ref.key]
+
+    def owner_lock(self, owner: Owner) -> threading.RLock:
+        return self._locks["owner", str(owner)]
 
     def connect(self, cluster: str, known_uid: str = "", *, again: bool = False) -> Api:
         api = self.connections.connect(cluster, known_uid, again=again)

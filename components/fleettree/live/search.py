@@ -1,16 +1,19 @@
 """Finds a fleet's marks in a cluster."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from fleettree.formats.json_text import Json
+from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.api import Api
 from fleettree.kube.discovery import Resource
 from fleettree.kube.errors import ApiError
-from fleettree.objects.kinds import SECRET, Ref, labels_of
+from fleettree.objects.kinds import FLUX_RELEASE, SECRET, Ref, labels_of
+from fleettree.ownership.leaves import LeafId
 from fleettree.ownership.marks import FLEET_LABEL, Claim, claims_on
 from fleettree.ownership.release_marks import claims_on_record, release_of_record
+
+_FLUX_PLACEMENT = ("kubeConfig", "releaseName", "targetNamespace", "storageNamespace")
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,24 @@ class Marked:
         """What carries the claim. A release's claim on its chart's CRD names the release, not the CRD."""
         leaf = self.claim.leaf
         return Ref.of(self.live) if leaf.owner.kind == "release" else leaf.ref
+
+    def inputs(self, connect: Callable[[str], Api]) -> Json:
+        """Gives a leaf only what is needed to remove it. One that is still wanted then differs."""
+        leaf, ref = self.claim.leaf, Ref.of(self.live)
+        if leaf.is_release:
+            return {"release": to_json({"name": leaf.ref.name, "namespace": leaf.ref.namespace})}
+        metadata = {"name": ref.name, "namespace": ref.namespace}
+        manifest = {"apiVersion": self.live["apiVersion"], "kind": ref.kind, "metadata": metadata}
+        if ref.group_kind == FLUX_RELEASE and (whole := connect(leaf.cluster).get(ref)):
+            manifest["spec"] = {key: value for key, value in whole["spec"].items() if key in _FLUX_PLACEMENT}
+        return {"manifest": to_json(manifest)}
+
+    @property
+    def outputs(self) -> Json:
+        claim = self.claim
+        outputs = {"cluster": claim.cluster_uid, "claim": claim.key, "adopted": claim.adopted}
+        outputs["uid"] = "" if claim.leaf.is_release else self.live["metadata"]["uid"]
+        return {key: value for key, value in outputs.items() if value}
 
 
 @dataclass(frozen=True)
@@ -47,6 +68,18 @@ def search(api: Api, fleet: str, namespaces: Collection[str] = ()) -> Search:
         Marked(claim, live) for live in newest.values() for claim in claims_on_record(live, api.uid).values()
     ]
     return Search([each for each in found if each.claim.fleet == fleet], unseen)
+
+
+def find_claims(api: Api, fleet: str, leaves: Collection[LeafId]) -> dict[LeafId, Marked]:
+    """Finds which of these leaves have a claim in the cluster. A chart's CRDs count for their release."""
+    marks = search(api, fleet, {leaf.ref.namespace or "default" for leaf in leaves}).found
+    found = {each.claim.leaf: each for each in marks if each.claim.leaf in leaves}
+    recorded = {each.claim.leaf.ref for each in marks if each.claim.leaf.owner.kind != "release"}
+    recordless = {each.claim.leaf.ref: each for each in marks if each.claim.leaf.ref not in recorded}
+    for leaf in (leaf for leaf in leaves if leaf.ref in recordless):
+        marked = recordless[leaf.ref]
+        found[leaf] = replace(marked, claim=replace(marked.claim, leaf=leaf))
+    return found
 
 
 def _revision(record: Json) -> int:

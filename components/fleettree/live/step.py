@@ -15,7 +15,8 @@ from fleettree.live.run import Run
 from fleettree.objects.kinds import Ref
 from fleettree.ownership.facts import Keep, NotOurs, RemovalFacts, Unclaim
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner, describe_cluster
-from fleettree.ownership.marks import Claim, KeepWhen
+from fleettree.ownership.marks import Claim, KeepWhen, claim_key
+from fleettree.stack.nodes import Key
 from fleettree.stack.options import GONE
 from fleettree.stack.outcomes import Outcome, write_outcomes
 from fleettree.stack.stored import ResourceSettings
@@ -39,8 +40,9 @@ class Step:
     inputs: Json
     outputs: Json  # as state has them; empty for a Create
     warn: Callable[[str], None]
+    resource: Key | None = None  # the one that the call is for, which may be a bundle
     removing: bool = False  # the leaf itself goes, and not just something that its release has dropped
-    reported: list[Outcome] = field(default_factory=list)
+    reported: dict[tuple[str, str], Outcome] = field(default_factory=dict)  # by cluster and subject
 
     @cached_property
     def settings(self) -> ResourceSettings:
@@ -57,6 +59,10 @@ class Step:
     @property
     def known_uid(self) -> str:
         return str(self.outputs.get("uid", ""))
+
+    def for_leaf(self, leaf: LeafId, inputs: Json, outputs: Json) -> "Step":
+        """The part of this call that is about one leaf."""
+        return replace(self, name=str(leaf), inputs=inputs, outputs=outputs)
 
     def sources(self) -> dict[str, KubeconfigSource]:
         stored = {self.owner.name: self.settings.cluster, MANAGEMENT: self.settings.management}
@@ -86,8 +92,11 @@ class Step:
         )
 
     def own_keys(self, api: Api) -> set[str]:
-        """After a cluster's rename, the object may carry the claim under either name."""
-        return {self.claim(api).key, self.outputs.get("claim", "")}
+        """After renames of its cluster that failed, the object may carry the claim under any of the names."""
+        today = self.run.today(self.owner).cluster
+        earlier = (Owner("cluster", old) for old, new in self.run.intent.renames.items() if new == today)
+        keys = {claim_key(self.run.fleet, replace(self.leaf, owner=owner)) for owner in earlier}
+        return keys | {self.claim(api).key, self.outputs.get("claim", "")}
 
     def delete_deadline(self) -> Deadline:
         return Deadline(self.run.intent.delete_timeout or self.settings.delete_timeout)
@@ -114,7 +123,7 @@ class Step:
         """Tells what has happened to an object of the leaf's cluster or, with no `ref`, to the owner."""
         subject, cluster = (str(ref), self.leaf.cluster) if ref else ("", "")
         outcome = Outcome(action, str(self.owner), subject, cluster, reason)
-        self.reported.append(outcome)
+        self.reported[cluster, subject] = outcome
         if self.run.options.outcomes:
             write_outcomes(self.run.options.outcomes, outcome)
         if action in _NOT_AS_SHOWN:
@@ -127,6 +136,8 @@ class Step:
 
     def report_staying(self, ref: Ref, verdict: Keep | Unclaim | NotOurs) -> None:
         action = action_for(verdict)
+        if action is Action.UNCLAIM and self.name in self.run.departing and ref == self.leaf.ref:
+            return  # the leaf that took it over has told of the move
         self.report(action, ref, "" if action is Action.DETACH else str(verdict.reason))
 
     def api_for_removal(self) -> Api | None:

@@ -13,9 +13,12 @@ def with_held_fields(manifest: Json, live: Json, pointers: Sequence[str], owned:
     `owned` has the fields of our last apply, as managedFields lists them.
     """
     for pointer in pointers:
-        steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
-        manifest = _held(manifest, live, steps, owned)
+        manifest = _held(manifest, live, steps_of(pointer), owned)
     return manifest
+
+
+def steps_of(pointer: str) -> list[str]:
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
 
 
 def _held(wanted: Any, live: Any, steps: list[str], owned: Json | None) -> Any:

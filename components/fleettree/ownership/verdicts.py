@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Protocol
 
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import with_metadata
 from fleettree.ownership.facts import Condition, Delete, Refuse, RemovalFacts, Verdict
+from fleettree.ownership.leaves import LeafId
+from fleettree.ownership.marks import Claim
 
 
 class Rule(Protocol):
@@ -52,3 +56,19 @@ def decide(facts: RemovalFacts) -> Verdict:
             return answer
     veto = RULES[-1].check(facts)
     return veto if isinstance(veto, Refuse) else Delete(tuple(conditions))
+
+
+def deciding_metadata(leaf: LeafId, manifest: Json) -> Json:
+    """Picks the labels and annotations that change the verdict, for a state that keeps no whole manifests."""
+    bare, claim = leaf.ref.bare_manifest(), Claim("", leaf, "")
+    given = {field: manifest["metadata"].get(field) or {} for field in ("labels", "annotations")}
+
+    def verdict_with(metadata: Json) -> Verdict:
+        return decide(RemovalFacts(manifest=with_metadata(bare, **metadata), claim=claim))
+
+    if not any(given.values()) or verdict_with(given) == (plain := verdict_with({})):
+        return {}
+    return {
+        field: {key: value for key, value in entries.items() if verdict_with({field: {key: value}}) != plain}
+        for field, entries in given.items()
+    }

@@ -7,11 +7,13 @@ from fleettree.formats.json_text import Json, to_json
 from fleettree.planning.plan import Leaf, Part, Plan
 
 _CLUSTER_SETTINGS = {"connection", "providers", "previous_names", "paused", "protect"}
-_ONLY_FOR_PLANNING = {"include", "vars", "sources"}
+_ONLY_FOR_PLANNING = {"include", "vars", "sources", "plugins"}
 
 
 def fleet_settings(fleet: Fleet) -> Json:
-    return fleet.spec.model_dump(exclude=_ONLY_FOR_PLANNING, exclude_none=True)
+    # Left out at its default, so that the digest of a fleet that does not set it stays what it was.
+    unset = {"granularity"} if fleet.spec.granularity == "object" else set()
+    return fleet.spec.model_dump(exclude=_ONLY_FOR_PLANNING | unset, exclude_none=True)
 
 
 def cluster_settings(cluster: Cluster) -> Json:

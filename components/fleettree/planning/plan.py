@@ -1,7 +1,7 @@
 """What an environment wants, and where: the planner's immutable result."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from fleettree.documents.environment import Environment
@@ -14,6 +14,7 @@ from fleettree.objects.redaction import scalars
 from fleettree.objects.stages import Stage
 from fleettree.ownership.leaves import LeafId, LeafTarget, Owner
 from fleettree.ownership.marks import KeepWhen
+from fleettree.planning.texts import Texts
 
 _DOCUMENT_OF_ROLE = {
     "profile": "Profile",
@@ -109,6 +110,7 @@ class Plan:
     warnings: tuple[Problem, ...] = ()
     unpinned: tuple[str, ...] = ()  # the Git refs, downloads and inner charts that the lock does not hold
     revealed: bool = False  # bodies hold the values of secret() and SOPS files, not placeholders
+    texts: Texts = field(default_factory=Texts, compare=False, repr=False)
 
     def parts(self) -> Iterator[Part]:
         yield from self.families.values()

@@ -12,6 +12,12 @@ from fleettree.live.health import await_healthy
 from fleettree.live.step import Step, Unfinished
 from fleettree.objects.kinds import SERVICE, Ref
 from fleettree.plugin import identity
+from fleettree.stack.differences import compare_terms
+from fleettree.stack.stored import UNREADY
+
+
+def changed_inputs(step: Step, old_inputs: Json) -> list[str]:
+    return compare_terms(old_inputs, step.inputs)
 
 
 def ensure(step: Step, _old_inputs: Json) -> Json:
@@ -23,12 +29,20 @@ def ensure(step: Step, _old_inputs: Json) -> Json:
     if step.settings.role == "control-plane" and step.settings.wait:
         wait_for(deadline, partial(_why_silent, step))
         return {"cluster": step.connect(step.owner.name).uid}
-    try:
-        await_healthy(step.connect, step.owner.name, json.loads(step.inputs.get("awaits", "[]")), deadline)
-    except FleetError as error:
-        # In state with its error, so that the next run waits again even if nothing has changed.
-        raise Unfinished(error, {}) from None
     return {}
+
+
+def await_end_of_part(step: Step, outputs: Json) -> None:
+    """A part's last resource does this: the marker `ready`, or else its last bundle or release."""
+    awaits = json.loads(step.inputs.get("awaits", "[]"))
+    try:
+        await_healthy(step.connect, step.owner.name, awaits, Deadline(step.settings.timeout))
+    except BaseException as error:
+        step.run.failed.add(step.owner)
+        if not isinstance(error, FleetError):
+            raise
+        # In state with its error, so that the next run waits again even if nothing has changed.
+        raise Unfinished(error, outputs | {UNREADY: True}) from None
 
 
 def await_earlier_waves(step: Step) -> None:

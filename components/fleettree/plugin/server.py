@@ -23,13 +23,16 @@ from fleettree.formats.json_text import Json
 from fleettree.kube import waiting
 from fleettree.live.run import Run
 from fleettree.live.step import Step, Unfinished
-from fleettree.objects.redaction import redacted
 from fleettree.plugin import lifecycle
+from fleettree.plugin.previewing import preview_changes
+from fleettree.plugin.redacting import without_secrets
 from fleettree.sources.helm_program import stop_helm
 from fleettree.stack import stored
 from fleettree.stack.intent import Intent
+from fleettree.stack.nodes import Key
 from fleettree.stack.options import RunOptions
 from fleettree.stack.project_root import find_root
+from fleettree.stack.state import key_of
 
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 _UPDATE = proto.PropertyDiff.UPDATE
@@ -47,7 +50,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         return proto.PluginInfo()
 
     def Configure(self, request: Any, context: Any) -> Any:
-        return proto.ConfigureResponse(acceptSecrets=True)
+        return proto.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
     def Cancel(self, request: Any, context: Any) -> Any:
         waiting.cancelled.set()
@@ -56,7 +59,10 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
 
     def Invoke(self, request: Any, context: Any) -> Any:
         arguments = _plain(request.args)
-        self._run_of(arguments["project"], arguments["stack"]).announce(Intent.parse(arguments["intent"]))
+        run = self._run_of(arguments["project"], arguments["stack"])
+        if "intent" in arguments:
+            run.announce(Intent.parse(arguments["intent"]))
+        run.texts.update(json.loads(arguments.get("texts", "{}")))
         return proto.InvokeResponse()
 
     def Check(self, request: Any, context: Any) -> Any:
@@ -72,7 +78,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
             return proto.DiffResponse(changes=proto.DiffResponse.DIFF_NONE)
         # By itself the engine would show a changed secret as unchanged.
         detailed = {
-            path: proto.PropertyDiff(kind=kind, inputDiff=name not in stored.UNSETTLED)
+            path: proto.PropertyDiff(kind=kind, inputDiff=name in step.inputs | old_inputs)
             for name in changed
             for path, kind in _changed_paths(
                 name, (step.outputs | old_inputs).get(name), step.inputs.get(name)
@@ -84,12 +90,18 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
 
     def Create(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.properties, None, context) as (type_, step):
+            if request.preview:
+                self._preview(request.urn, type_, step, {})
+                return proto.CreateResponse(properties=request.properties)
             return proto.CreateResponse(
                 id=stored.RESOURCE_ID, properties=_struct(lifecycle.ensure(type_, step, {}))
             )
 
     def Update(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.news, request.olds, context) as (type_, step):
+            if request.preview:
+                self._preview(request.urn, type_, step, _plain(request.old_inputs))
+                return proto.UpdateResponse(properties=request.olds)
             return proto.UpdateResponse(
                 properties=_struct(lifecycle.ensure(type_, step, _plain(request.old_inputs)))
             )
@@ -118,8 +130,15 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
 
     def _tell_wait(self, urn: str, step: Step, inputs: Any, text: str) -> None:
         """Pulumi shows an ephemeral message as the resource's status."""
-        message = _without_secrets(text, step, inputs)
+        message = without_secrets(text, step, _is_secret(inputs, "manifest"))
         self._engine.Log(proto.LogRequest(severity=proto.INFO, message=message, urn=urn, ephemeral=True))
+
+    def _preview(self, urn: str, type_: str, step: Step, old_inputs: Json) -> None:
+        if lines := preview_changes(type_, step, old_inputs):
+            self._log(urn, proto.INFO, step.run.intent.hide_secrets("\n".join(lines)))
+
+    def _log(self, urn: str, severity: Any, text: str) -> None:
+        self._engine.Log(proto.LogRequest(severity=severity, message=text, urn=urn))
 
     def _run_of(self, project: str, stack: str) -> Run:
         with self._starting:
@@ -133,14 +152,13 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         try:
             step = Step(
                 run=self._run_of(project, stack),
-                name=name,
+                name=Key(types, name).base.name,
+                resource=key_of(urn),
                 inputs=_plain(inputs),
                 outputs={key: value for key, value in _plain(outputs).items() if key != "manifest"}
                 if outputs
                 else {},
-                warn=lambda text: self._engine.Log(
-                    proto.LogRequest(severity=proto.WARNING, message=text, urn=urn)
-                ),
+                warn=partial(self._log, urn, proto.WARNING),
             )
             waiting.listener.set(partial(self._tell_wait, urn, step, inputs))
             yield types.rpartition("$")[2], step
@@ -150,7 +168,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
                 if isinstance(error, FleetError)
                 else f"a bug in fleettree:\n{traceback.format_exc()}"
             )
-            message = _without_secrets(message, step, inputs) if step else message
+            message = without_secrets(message, step, _is_secret(inputs, "manifest")) if step else message
             if isinstance(error, Unfinished):
                 context.set_trailing_metadata(
                     [("grpc-status-details-bin", _partial(message, error.outputs, inputs))]
@@ -172,20 +190,8 @@ def _changed_paths(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any]]:
         )
 
 
-def _without_secrets(message: str, step: Step, inputs: Any) -> str:
-    """All of a release's values count as secret, but only real secrets are looked for in part."""
-    body: Json = {}
-    if "release" in step.inputs:
-        release = stored.release_in(step.inputs)
-        body = {key: release.get(key) for key in ("values", "credentials", "patches")}
-    elif "manifest" in inputs and not isinstance(inputs["manifest"], str):
-        body = json.loads(step.inputs["manifest"])
-    if body:
-        ref = step.leaf.ref
-        message = redacted(
-            message, body, {ref.kind, ref.namespace, ref.name, step.owner.name, str(body.get("apiVersion"))}
-        )
-    return step.run.intent.hide_secrets(message)
+def _is_secret(inputs: Any, name: str) -> bool:
+    return name in inputs and not isinstance(inputs[name], str)
 
 
 def _partial(message: str, outputs: Json, inputs: Any) -> bytes:

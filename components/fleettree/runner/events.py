@@ -19,6 +19,7 @@ from fleettree.runner.interrupts import interruptible, refuse_if_interrupted
 from fleettree.runner.project import Project
 from fleettree.runner.receipts import Receipt
 from fleettree.stack import stored
+from fleettree.stack.bundles import leaves_in
 from fleettree.stack.nodes import Key, owner_named_by
 from fleettree.stack.options import OUTCOMES
 from fleettree.stack.outcomes import Outcome, read_outcomes
@@ -142,7 +143,7 @@ def _follow_to_the_end(engine: subprocess.Popen[bytes], follower: "_Follower") -
 def _owner_of(urn: str) -> str:
     key, type_ = key_of(urn), _type_and_name(urn)[0]
     if key and key.is_leaf:
-        return str(LeafId.parse(key.name).owner)
+        return str(key.leaf.owner)
     if not urn or type_.startswith("pulumi:"):
         return FLEET_WIDE
     if not (key and type_.startswith(f"{stored.PACKAGE}:")):
@@ -162,7 +163,7 @@ def _as_outcome(step: Json) -> Outcome | None:
     if action is Action.DELETE and (step.get("old") or {}).get("retainOnDelete"):
         action = Action.KEEP
     if (key := key_of(urn)) and key.is_leaf:
-        leaf = LeafId.parse(key.name)
+        leaf = key.leaf
         return Outcome(action, str(leaf.owner), str(leaf.ref), leaf.cluster)
     if _owner_of(urn) == OWN_RESOURCES:
         return Outcome(action, OWN_RESOURCES, " ".join(_type_and_name(urn)))
@@ -176,6 +177,7 @@ class _Follower:
         self.report = Report()
         self.held_back: set[tuple[str, str]] = set()  # each an owner and a reason
         self._forecast: set[str] = set()  # the leaves of which the program has told
+        self._told: set[tuple[str, str]] = set()  # each an owner and an object
         self._outcomes, self._progress, self._previewing = outcomes, progress, previewing
 
     def read_outcomes(self) -> None:
@@ -199,6 +201,8 @@ class _Follower:
 
     def _finish(self, step: Json) -> None:
         outcome, changes = _as_outcome(step), step["op"] in _ACTIONS
+        if step["type"] == stored.MANIFESTS and step["op"] in ("same", "create", "update"):
+            self._count_unchanged(leaves_in(step["new"]["inputs"]))
         if outcome is None:
             self.report.markers_change |= changes
         elif step["op"] == "same":
@@ -206,14 +210,20 @@ class _Follower:
         elif changes and not self._is_told(step):
             self._add(outcome)
 
+    def _count_unchanged(self, members: list[LeafId]) -> None:
+        untold = (each for each in members if (str(each.owner), describe_leaf(each)) not in self._told)
+        self.report.unchanged.update(str(each.owner) for each in untold)
+
     def _is_told(self, step: Json) -> bool:
         """Of our own leaves, the engine knows what the resource does, and not what the object does."""
         if self._previewing:
-            return _type_and_name(step["urn"])[1] in self._forecast
+            key = key_of(step["urn"])
+            return key is not None and key.base.name in self._forecast
         return bool(step["type"].startswith(f"{stored.PACKAGE}:"))
 
     def _add(self, outcome: Outcome) -> None:
         self.report.outcomes.append(outcome)
+        self._told.add((outcome.owner, outcome.what))
         self._progress.done(outcome)
 
     def _note(self, diagnostic: Json) -> None:

@@ -23,7 +23,6 @@ from fleettree.runner.events import describe_leaf
 from fleettree.runner.project import Project
 from fleettree.runner.recovery import unknown_to
 from fleettree.runner.stacks import open_state, stack_secrets
-from fleettree.stack.nodes import leaf_key
 from fleettree.stack.options import RunOptions
 from fleettree.stack.stored import HOOK_ONLY
 from fleettree.tree.preparing import RunInputs
@@ -93,7 +92,7 @@ def drift(project: Project, clusters: list[str] | None) -> Inspection:
 
 
 def _drift_of_leaf(project: Project, run_inputs: RunInputs, api: Api, leaf: Leaf) -> Iterator[Finding]:
-    stored = run_inputs.state.nodes.get(leaf_key(leaf.id))
+    stored = run_inputs.state.by_leaf.get(leaf.id)
     report = partial(_finding, leaf.id)
     if is_hook_leaf(leaf):
         return  # its object comes and goes

@@ -19,6 +19,7 @@ from fleettree.errors import BadInput, FleetError, Problems, describe, some
 from fleettree.live.gone import refuse_gone_that_answer
 from fleettree.loading.environments import load_what_can_be_read
 from fleettree.ownership.leaves import LeafId, Owner
+from fleettree.planning.plan import Plan
 from fleettree.planning.planner import make_plan
 from fleettree.runner.events import FLEET_WIDE, Progress, Report, run_engine
 from fleettree.runner.project import Project
@@ -31,7 +32,6 @@ from fleettree.stack.options import SHARDS_CHECKED, SUPERVISED, UNSEARCHED, RunO
 from fleettree.stack.outcomes import Outcome, planned_outcome
 from fleettree.stack.shards import EnvironmentStates
 from fleettree.stack.state import State, Stored
-from fleettree.tree.graph import nodes_of
 from fleettree.tree.preparing import PreparedRun, RunInputs
 
 _STOCK_PROGRAM = ast.dump(ast.parse("import fleettree\nfleettree.Fleet.from_directory()"))
@@ -97,7 +97,7 @@ class Operation:
         elif differing:
             self._ask(prepared.forecast())
         else:
-            unchanged = Counter(str(node.owner) for node in prepared.nodes if node.key.is_leaf)
+            unchanged = Counter(str(node.owner) for node in prepared.nodes for _ in node.leaves)
             return Report(unchanged=unchanged, warnings=[*describe(prepared.warnings), *recovery.warnings])
         size = max(len(prepared.nodes), len(recovery.state.nodes))
         fast = markable and (refresh or differing * size >= _FAST_FROM)
@@ -138,23 +138,23 @@ class Operation:
         problems = Problems()
         run_inputs = self.run_inputs(self.project.load(problems))
         prepared = run_inputs.prepare(problems)
-        recovery = self._recover(run_inputs, prepared.nodes, run_inputs.options.clusters or None)
+        recovery = self._recover(run_inputs, prepared.plan, run_inputs.options.clusters or None)
         if recovery.state is self.state and not recovery.unsearched:
             return run_inputs, prepared, recovery
         run_inputs = self.run_inputs(run_inputs.environment, recovery)
         return run_inputs, run_inputs.prepare(), recovery
 
     def _recover_for_destroy(self, environment: Environment, clusters: Sequence[str] | None) -> Recovery:
-        run_inputs, planned = self.run_inputs(environment), []
+        run_inputs, plan = self.run_inputs(environment), None
         if self._needs_recovery and not environment.unread:
             with suppress(FleetError):
-                planned = nodes_of(run_inputs.own_share(make_plan(environment)))
-        return self._recover(run_inputs, planned, clusters, must_look=self._state_unreliable)
+                plan = run_inputs.own_share(make_plan(environment))
+        return self._recover(run_inputs, plan, clusters, must_look=self._state_unreliable)
 
     def _recover(
         self,
         run_inputs: RunInputs,
-        planned: Sequence[Node],
+        plan: Plan | None,
         only: Collection[str] | None,
         *,
         must_look: bool = False,
@@ -166,7 +166,7 @@ class Operation:
             asked = self.delete_recovered and (only is None or leaf.owner.cluster in only)
             return asked or leaf in self.inherited
 
-        return recover(self.project, run_inputs, planned, may_delete=may_delete, must_look=must_look)
+        return recover(self.project, run_inputs, plan, may_delete=may_delete, must_look=must_look)
 
     @property
     def _state_unreliable(self) -> bool:
@@ -200,7 +200,7 @@ class Operation:
 
     def _marked_unfinished(self, run_inputs: RunInputs, planned: Sequence[Node]) -> State | None:
         """The state from which a run without checkpoints starts; None if the run is to make them."""
-        return None if self.checkpoints else add_recovered_claims(self.project, run_inputs, planned, {})
+        return None if self.checkpoints else add_recovered_claims(self.project, run_inputs, None, {}, planned)
 
     def _ask(self, planned: Sequence[Outcome]) -> None:
         if self.confirm:
@@ -246,12 +246,18 @@ def _owners_named(clusters: Sequence[str], environment: Environment, recovery: R
 def _count_differences(prepared: PreparedRun, state: State) -> int:
     """How many resources the engine would have to record."""
     count, unseen = 0, dict(state.nodes)
+    unsure = {*prepared.intent.doubted, *prepared.intent.maybe_removed, *prepared.intent.creating}
     for node in prepared.nodes:
-        old = unseen.pop(node.key._replace(name=node.alias or node.key.name), None)
+        old = unseen.pop(node.stored_key, None)
         frozen = node.owner in prepared.changes.scope.frozen
-        if not (old and (old.settled or frozen) and _is_recorded(node, old)):
+        if not (old and (frozen or _is_settled(old, node, unsure)) and _is_recorded(node, old)):
             count += 1
     return count + len(unseen)
+
+
+def _is_settled(old: Stored, node: Node, unsure: Set[str]) -> bool:
+    in_doubt = unsure and not unsure.isdisjoint(map(str, node.leaves))
+    return old.settled and not (in_doubt or old.outputs.get(stored.UNREADY))
 
 
 def _is_recorded(node: Node, old: Stored) -> bool:

@@ -8,11 +8,12 @@ from fleettree.errors import FleetError
 from fleettree.live.search import Marked
 from fleettree.objects.kinds import labels_of
 from fleettree.ownership.leaves import LeafId
+from fleettree.planning.plan import Plan
 from fleettree.runner.claim_scan import ClaimScan, scan_claims
 from fleettree.runner.events import describe_leaf
 from fleettree.runner.project import Project
 from fleettree.runner.state_editing import add_recovered_claims, mark_for_redo
-from fleettree.stack.nodes import Key, Node, fingerprint, fingerprints, leaf_key
+from fleettree.stack.nodes import Key, names_in_recovery
 from fleettree.stack.state import State, Stored
 from fleettree.tree.preparing import RunInputs
 
@@ -27,14 +28,14 @@ class Recovery:
 def recover(
     project: Project,
     run_inputs: RunInputs,
-    planned: Sequence[Node],
+    plan: Plan | None,
     *,
     may_delete: Callable[[LeafId], bool],
     must_look: bool = False,
 ) -> Recovery:
     """`may_delete` picks, of the claims that nothing explains, those that are to be taken all the same."""
     state = run_inputs.state
-    expected = [LeafId.parse(node.key.name) for node in planned if node.key.is_leaf]
+    expected = [leaf.id for _, leaf in plan.leaves()] if plan else []
     scan = scan_claims(run_inputs, project.fleet, expected)
     unknown = _held_by_no_stack(run_inputs, unknown_to(state, scan.found))
     left = [leaf for leaf in _unexplained(run_inputs, list(unknown), expected) if not may_delete(leaf)]
@@ -42,7 +43,7 @@ def recover(
         del unknown[leaf]
     unsearched = _why_unsearched(scan, state, expected)
     if unknown or state.cut_short or (unsearched and must_look):
-        state = add_recovered_claims(project, run_inputs, planned, unknown)
+        state = add_recovered_claims(project, run_inputs, plan, unknown)
     if doubted := _in_doubt(run_inputs.state, scan):
         state = mark_for_redo(state, doubted)
     return Recovery(state, _warnings(scan, len(unknown), left), unsearched)
@@ -53,7 +54,7 @@ def unknown_to(state: State, found: Mapping[LeafId, Marked]) -> dict[LeafId, Mar
     return {
         leaf: each
         for leaf, each in found.items()
-        if leaf_key(leaf) not in state.nodes and each.claim.key not in known
+        if leaf not in state.by_leaf and each.claim.key not in known
     }
 
 
@@ -65,7 +66,7 @@ def _in_doubt(state: State, scan: ClaimScan) -> set[Key]:
             return not each.leaf.is_release or labels_of(marked.live).get("status") == "deployed"
         return each.leaf.cluster not in scan.searched or "borrowed" in each.outputs
 
-    return {each.node.key for each in state.leaves if state.cut_short or not confirmed(each)}
+    return {each.holder for each in state.records if state.cut_short or not confirmed(each)}
 
 
 def _held_by_no_stack(run_inputs: RunInputs, unknown: dict[LeafId, Marked]) -> dict[LeafId, Marked]:
@@ -83,19 +84,17 @@ def _unexplained(run_inputs: RunInputs, leaves: list[LeafId], expected: Sequence
     A second checkout with a state of its own has the same fleet label, so the label alone proves nothing.
     """
 
-    def without(explained: set[str]) -> list[LeafId]:
+    def without(explained: set[LeafId]) -> list[LeafId]:
         today = run_inputs.names.leaf_today
-        return [
-            each for each in leaves if explained.isdisjoint({fingerprint(each), fingerprint(today(each))})
-        ]
+        return [each for each in leaves if explained.isdisjoint({each, today(each)})]
 
-    leaves = without(run_inputs.state.announced | fingerprints(expected))
+    leaves = without(names_in_recovery([*run_inputs.state.announced, *expected]))
     if leaves:
         # The documents of paused and unselected clusters explain their claims too.
         everyone = run_inputs.environment.clusters.keys()
         with suppress(FleetError):
             plan = run_inputs.plan(run_inputs.environment.with_paused(everyone, False), everyone)
-            leaves = without(fingerprints(leaf.id for _, leaf in plan.leaves()))
+            leaves = without(names_in_recovery(leaf.id for _, leaf in plan.leaves()))
     return sorted(leaves)
 
 

@@ -8,34 +8,39 @@ from itertools import groupby
 from typing import NamedTuple
 
 from fleettree.errors import Refused
-from fleettree.formats.json_text import Json, to_json
+from fleettree.formats.json_text import Json
 from fleettree.kube.sources import KubeconfigSource
 from fleettree.live.search import Marked
-from fleettree.objects.kinds import FLUX_RELEASE, Ref
 from fleettree.objects.stages import stage_of
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner, escape
+from fleettree.planning.plan import Plan
 from fleettree.runner.project import Project
 from fleettree.stack import stored
+from fleettree.stack.additions import additions_in, with_additions
 from fleettree.stack.nodes import Key, Node, fleet_key, leaf_key, marker_key, owner_key
 from fleettree.stack.pulumi_cli import pulumi
 from fleettree.stack.state import State, key_of
 from fleettree.stack.stored import ResourceSettings
-from fleettree.tree.graph import FLEET_OWNER, profile_key, protect_marker
+from fleettree.tree.graph import FLEET_OWNER, nodes_of, profile_key, protect_marker
 from fleettree.tree.inputs import keep_needed_sources, marker_inputs
 from fleettree.tree.preparing import RunInputs
 
 _PUBLIC_INPUTS = ("terms", stored.ADDING, stored.PROVIDERS)
 _RECOVERED = "(recovered)"
-_FLUX_PLACEMENT = ("kubeConfig", "releaseName", "targetNamespace", "storageNamespace")
 
 
 def add_recovered_claims(
-    project: Project, run_inputs: RunInputs, planned: Sequence[Node], unknown: Mapping[LeafId, Marked]
+    project: Project,
+    run_inputs: RunInputs,
+    plan: Plan | None,
+    unknown: Mapping[LeafId, Marked],
+    planned: Sequence[Node] = (),
 ) -> State:
     """The state with these claims in it, no pending operation of ours, and a marker that says "unfinished".
 
-    Only a run that ends in order deletes that marker. `planned` gives the claims that are still wanted
-    their place in the tree, and so their order of removal.
+    Only a run that ends in order deletes that marker. The plan gives the claims that are still wanted
+    their place in the tree, and so their order of removal. Each is a resource of its own, which the run can
+    then hand to a bundle. `planned` are the nodes of a run that will save no checkpoints.
     """
     state = run_inputs.state
     fleet = next((key for key in state.nodes if key.type == stored.FLEET), None) or fleet_key(
@@ -46,7 +51,7 @@ def add_recovered_claims(
     nodes = [Node(key=fleet, parent=None, owner=None)]
     nodes += [
         replace(node, parent=fleet if node.parent and node.parent.type == stored.FLEET else node.parent)
-        for node in planned
+        for node in (nodes_of(plan, granularity="object") if plan and unknown else ())
         if node.owner in owners and (node.key in found or not node.key.is_leaf)
     ]
     placed = {node.key for node in nodes}
@@ -60,9 +65,7 @@ def add_recovered_claims(
     writer = _Writer(project, state)
     for node in nodes:
         marked = found.get(node.key)
-        writer.add(
-            replace(node, inputs=_inputs(run_inputs, node, marked)), _outputs(marked) if marked else {}
-        )
+        writer.add(replace(node, inputs=_inputs(run_inputs, node, marked)), marked.outputs if marked else {})
     pending = state.deployment.get("pending_operations") or ()
     others = [each for each in pending if not each["resource"]["type"].startswith(f"{stored.PACKAGE}:")]
     deployment = state.deployment | {"resources": writer.resources, "pending_operations": others}
@@ -71,8 +74,8 @@ def add_recovered_claims(
 
 def _early_notes(planned: Sequence[Node], state: State, fleet: Key) -> Iterator[Node]:
     """What the owners' first markers say. A run without checkpoints would save those only at its end."""
-    if adding := " ".join(node.inputs[stored.ADDING] for node in planned if stored.ADDING in node.inputs):
-        inputs = marker_inputs(FLEET_OWNER, ResourceSettings(role="unfinished")) | {stored.ADDING: adding}
+    if adding := [each for node in planned for each in additions_in(node.inputs)]:
+        inputs = with_additions(marker_inputs(FLEET_OWNER, ResourceSettings(role="unfinished")), adding)
         yield Node(
             key=marker_key(fleet, f"unfinished-{uuid.uuid4().hex[:8]}"),
             parent=fleet,
@@ -100,9 +103,13 @@ def _signposts(run_inputs: RunInputs, fleet: Key) -> Iterator[Node]:
 
 
 def mark_for_redo(state: State, keys: Set[Key]) -> State:
-    """The engine updates a resource that has errors, even if its inputs are the same."""
-    redo = {"initErrors": ["an earlier run may have changed it without a record"]}
-    resources = [redo | each if key_of(each["urn"]) in keys else each for each in state.resources]
+    """The next run writes these again, even if their inputs are the same."""
+    resources = [
+        each | {"outputs": (each.get("outputs") or {}) | {stored.REDO: True}}
+        if key_of(each["urn"]) in keys
+        else each
+        for each in state.resources
+    ]
     return State(state.exported | {"deployment": state.deployment | {"resources": resources}})
 
 
@@ -171,28 +178,11 @@ def _inputs(run_inputs: RunInputs, node: Node, marked: Marked | None) -> Json:
     inputs = {
         "terms": replace(settings, keep_when=sorted({*settings.keep_when, *marked.claim.keep_when})).text()
     }
-    if leaf.is_release:
-        return inputs | {"release": to_json({"name": leaf.ref.name, "namespace": leaf.ref.namespace})}
-    ref = Ref.of(marked.live)
-    manifest = {
-        "apiVersion": marked.live["apiVersion"],
-        "kind": ref.kind,
-        "metadata": {"name": ref.name, "namespace": ref.namespace},
-    }
-    if ref.group_kind == FLUX_RELEASE and (live := run_inputs.connections.connect(leaf.cluster).get(ref)):
-        manifest["spec"] = {key: value for key, value in live["spec"].items() if key in _FLUX_PLACEMENT}
-    return inputs | {"manifest": to_json(manifest)}
+    return inputs | marked.inputs(run_inputs.connections.connect)
 
 
 def _stored(source: KubeconfigSource | None) -> Json | None:
     return source.stored() if source else None
-
-
-def _outputs(marked: Marked) -> Json:
-    claim = marked.claim
-    outputs = {"cluster": claim.cluster_uid, "claim": claim.key, "adopted": claim.adopted}
-    outputs["uid"] = "" if claim.leaf.is_release else marked.live["metadata"]["uid"]
-    return {key: value for key, value in outputs.items() if value}
 
 
 class _Writer:
@@ -202,6 +192,7 @@ class _Writer:
         self._project = project
         self.resources = list(state.resources)
         self._urns = {key: each.resource["urn"] for key, each in state.nodes.items()}
+        self._holders = {leaf_key(leaf): each.holder for leaf, each in state.by_leaf.items()}
         fleet = next((urn for key, urn in self._urns.items() if key.type == stored.FLEET), "::")
         self._above = fleet.split("::")[-2].removesuffix(stored.FLEET)
         self._stack = self._only(
@@ -222,12 +213,13 @@ class _Writer:
         if node.key in self._urns:
             return
         self._urns[node.key] = urn = node.key.urn(self._project.name, self._project.stack_name, self._above)
+        after = dict.fromkeys(self._holders.get(key, key) for key in node.after)
         resource = {
             "urn": urn,
             "type": node.key.type,
             "custom": node.key.is_custom,
             "parent": self._urns[node.parent] if node.parent else self._stack,
-            "dependencies": [self._urns[key] for key in node.after if key in self._urns],
+            "dependencies": [self._urns[key] for key in after if key in self._urns],
         }
         custom = {
             "id": stored.RESOURCE_ID,

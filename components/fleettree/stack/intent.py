@@ -1,7 +1,7 @@
 """What the documents say today. The program announces it; without a program, the plugin reads it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Self
 
 from fleettree.changes.cluster_names import ClusterNames
@@ -28,6 +28,15 @@ class Intent:
     losses: list[str] = field(default_factory=list)  # what adopted releases drop, as the guards saw it
     waves: list[Json] = field(default_factory=list)  # each some `leaves`, and what they wait for: `awaits`
     installing: list[str] = field(default_factory=list)  # the hooks of parts that were never installed
+    creating: list[str] = field(default_factory=list)  # leaves that are new
+    departing: list[str] = field(default_factory=list)  # the leaves from which those take it
+    # By leaf, the `inputs` and `outputs` that another resource has for it in the state.
+    inherited: dict[str, Json] = field(default_factory=dict, repr=False)
+    doubted: list[str] = field(default_factory=list)  # leaves whose objects may differ from their records
+    maybe_removed: list[str] = field(default_factory=list)  # leaves whose objects may be gone
+    unrecorded: list[Json] = field(default_factory=list, repr=False)  # first markers' inputs; see Addition
+    shown: dict[str, Json] = field(default_factory=dict)  # by leaf, bodies with placeholders for secrets
+    texts: dict[str, str] = field(default_factory=dict, repr=False)  # of bundled manifests, by digest
     parts: list[str] = field(default_factory=list)  # each an owner, a space, and a part's title
     secrets: list[str] = field(default_factory=list, repr=False)  # to be kept out of messages
     cluster_uids: dict[str, str] = field(default_factory=dict)
@@ -53,7 +62,7 @@ class Intent:
         return hide_secrets(message, self.secrets, public)
 
     def text(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(vars(self))
 
     @classmethod
     def parse(cls, text: str) -> Self:

@@ -1,6 +1,5 @@
 """Pulumi resources as plain data, and their names. The names are in URNs, so they are a stored format."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,7 +14,8 @@ _COMPONENT_OF: dict[OwnerKind, str] = {
     "provider": stored.PROVIDER,
     "family": stored.SHARED,
 }
-_CUSTOM = (stored.MANIFEST, stored.RELEASE, stored.MARKER)
+_CUSTOM = (stored.MANIFEST, stored.MANIFESTS, stored.RELEASE, stored.MARKER)
+_GENERATION = "~"
 
 
 class Key(NamedTuple):
@@ -35,6 +35,36 @@ class Key(NamedTuple):
     @property
     def is_leaf(self) -> bool:
         return self.type in (stored.MANIFEST, stored.RELEASE)
+
+    @property
+    def holds_leaves(self) -> bool:
+        return self.is_leaf or self.type == stored.MANIFESTS
+
+    @property
+    def generation(self) -> int:
+        """A resource is made anew under the next number when its old self has to be deleted."""
+        return self._split()[1]
+
+    @property
+    def base(self) -> "Key":
+        return Key(self.types, self._split()[0])
+
+    def in_generation(self, generation: int) -> "Key":
+        return Key(self.types, f"{self.name}{self._separator}{generation}") if generation else self
+
+    @property
+    def _separator(self) -> str:
+        return f"/{_GENERATION}" if self.is_leaf else _GENERATION
+
+    def _split(self) -> tuple[str, int]:
+        name, found, number = self.name.rpartition(self._separator)
+        # An object's own name can look like a generation.
+        is_whole = name.count("/") == 5 if self.is_leaf else self.is_custom
+        return (name, int(number)) if found and is_whole and number.isdecimal() else (self.name, 0)
+
+    @property
+    def leaf(self) -> LeafId:
+        return LeafId.parse(self.base.name)
 
     def child(self, type_: str, name: str) -> "Key":
         return Key(f"{self.types}${type_}", name)
@@ -56,6 +86,16 @@ class Node:
     earlier_wave: tuple[Key, ...] = ()
     gated_profile: str = ""  # it passes only while this profile is healthy on the earlier waves
     awaits_cluster: bool = False
+    members: tuple[LeafId, ...] = ()  # of a bundle
+
+    @property
+    def leaves(self) -> tuple[LeafId, ...]:
+        return (self.key.leaf,) if self.key.is_leaf else self.members
+
+    @property
+    def stored_key(self) -> Key:
+        """Under which the state has it, if it does."""
+        return Key(self.key.types, self.alias) if self.alias else self.key
 
 
 def fleet_key(name: str) -> Key:
@@ -84,12 +124,8 @@ def marker_key(component: Key, name: str) -> Key:
 def starts_owner(key: Key) -> bool:
     """Whether it is the marker on which all of one owner's leaves depend."""
     parent_types = key.types.split("$")[1:-1]
-    is_start = key.name.rpartition("/")[2].partition("~")[0] == "start"
+    is_start = key.base.name.endswith("/start")
     return key.type == stored.MARKER and is_start and len(parent_types) == 1
-
-
-def fingerprint(leaf: LeafId) -> str:
-    return hashlib.sha256(str(leaf).encode()).hexdigest()[:12]
 
 
 def recordless_leaf(cluster: str, release: Ref) -> LeafId:
@@ -99,8 +135,7 @@ def recordless_leaf(cluster: str, release: Ref) -> LeafId:
     return LeafId(Owner("cluster", cluster), "cluster", release)
 
 
-def fingerprints(leaves: Iterable[LeafId]) -> set[str]:
-    """Of each name under which recovery may find one of the leaves."""
+def names_in_recovery(leaves: Iterable[LeafId]) -> set[LeafId]:
+    """Lists each name under which recovery may find one of the leaves."""
     listed = list(leaves)
-    recordless = [recordless_leaf(leaf.cluster, leaf.ref) for leaf in listed if leaf.is_release]
-    return set(map(fingerprint, (*listed, *recordless)))
+    return {*listed, *(recordless_leaf(leaf.cluster, leaf.ref) for leaf in listed if leaf.is_release)}

@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,8 +15,9 @@ from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.sources import KubeconfigSource
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.ownership.marks import KeepWhen
-from fleettree.stack import stored
-from fleettree.stack.nodes import Key, Node, fingerprint, leaf_key, owner_named_by, starts_owner
+from fleettree.stack import bundles, stored
+from fleettree.stack.additions import Addition, additions_in
+from fleettree.stack.nodes import Key, Node, leaf_key, owner_named_by, starts_owner
 from fleettree.stack.pulumi_cli import pulumi
 from fleettree.stack.stored import ResourceSettings, Secret
 
@@ -25,8 +27,16 @@ _LEAF_NAME = re.compile(r"[^/]+/(cluster|management|definition)(/[^/]*){4}")
 
 @dataclass(frozen=True)
 class Stored:
+    """One resource, or one member of a bundle."""
+
     node: Node
     resource: Json
+    bundle: Key | None = None
+
+    @property
+    def holder(self) -> Key:
+        """The resource that has it."""
+        return self.bundle or self.node.key
 
     @cached_property
     def settings(self) -> ResourceSettings:
@@ -34,7 +44,7 @@ class Stored:
 
     @cached_property
     def leaf(self) -> LeafId:
-        return LeafId.parse(self.node.key.name)
+        return self.node.key.leaf
 
     @property
     def outputs(self) -> Json:
@@ -47,8 +57,17 @@ class Stored:
 
     @property
     def settled(self) -> bool:
-        in_doubt = self.resource.get("initErrors") or self.resource.get("delete")
-        return not (in_doubt or any(map(self.outputs.get, stored.UNSETTLED)))
+        failed = self.resource.get("initErrors") and not self.outputs.get(stored.UNREADY)
+        return not (failed or self.resource.get("delete") or any(map(self.outputs.get, stored.UNSETTLED)))
+
+    def members(self) -> Iterator["Stored"]:
+        """Yields the leaves of a bundle that some run has got to."""
+        members = bundles.members_of(stored.revealed(self.node.inputs))
+        outputs = bundles.outputs_of(self.outputs, self.node.members)
+        for leaf, _, inputs in members:
+            if leaf in outputs:
+                node = replace(self.node, key=leaf_key(leaf), inputs=inputs, members=())
+                yield Stored(node, {"type": stored.MANIFEST, "outputs": outputs[leaf]}, self.node.key)
 
     @property
     def deployed(self) -> DeployedLeaf:
@@ -67,6 +86,7 @@ class Stored:
             adopted=self.outputs.get("adopted", "") if known else None,
             borrowed=bool(self.outputs.get("borrowed")) if known else None,
             settled=self.settled,
+            digest=inputs.get(bundles.DIGEST, ""),
         )
 
 
@@ -95,11 +115,30 @@ class State:
             if resource["type"].startswith(_STOCK)
             else with_secrets(resource.get("inputs") or {}),
             after=tuple(found for urn in resource.get("dependencies") or () if (found := key_of(urn))),
+            members=_members_of(key, resource),
         )
 
     @cached_property
+    def records(self) -> list[Stored]:
+        """Every record of a leaf, the newest first. A leaf has two while a hand-over is unfinished."""
+        found: list[Stored] = []
+        for key, each in self.nodes.items():
+            if key.is_leaf:
+                found.append(each)
+            elif key.holds_leaves:
+                found += each.members()
+        return found
+
+    @cached_property
+    def by_leaf(self) -> dict[LeafId, Stored]:
+        newest: dict[LeafId, Stored] = {}
+        for each in self.records:
+            newest.setdefault(each.leaf, each)
+        return newest
+
+    @cached_property
     def leaves(self) -> list[Stored]:
-        return [each for key, each in self.nodes.items() if key.is_leaf]
+        return list(self.by_leaf.values())
 
     @cached_property
     def owners(self) -> set[Owner]:
@@ -107,7 +146,7 @@ class State:
 
     def holds(self, *names: LeafId) -> bool:
         """Whether it has a leaf of one of these names, which has reached its cluster."""
-        found = (self.nodes.get(leaf_key(name)) for name in names)
+        found = (self.by_leaf.get(name) for name in names)
         return any(each and "cluster" in each.outputs for each in found)
 
     def markers(self, role: stored.Role) -> list[Stored]:
@@ -182,16 +221,33 @@ class State:
         return {each.node.owner: each for each in self.markers("") if starts_owner(each.node.key)}
 
     @cached_property
-    def announced(self) -> set[str]:
-        """The fingerprints of the leaves that this state's runs have set out to create."""
-        listed = (each.node.inputs.get(stored.ADDING, "") for each in self.nodes.values())
-        pending = (fingerprint(leaf) for leaf in self._pending_leaves)
-        return {*pending, *(word for text in listed for word in text.split())}
+    def announced(self) -> set[LeafId]:
+        """The leaves that this state's runs have set out to create."""
+        noted = (addition.leaf for each in self.nodes.values() for addition in additions_in(each.node.inputs))
+        return {*noted, *self.pending_leaves()}
 
     @cached_property
-    def _pending_leaves(self) -> list[LeafId]:
-        keys = (key_of(each["resource"]["urn"]) for each in self.deployment.get("pending_operations") or ())
-        return [LeafId.parse(key.name) for key in keys if key and key.is_leaf]
+    def unrecorded(self) -> dict[Key, list[Addition]]:
+        """By marker, what a run set out to create and did not record. It may have died after the write."""
+        found = {
+            key: [
+                addition for addition in additions_in(each.node.inputs) if addition.leaf not in self.by_leaf
+            ]
+            for key, each in self.nodes.items()
+            if starts_owner(key)
+        }
+        return {key: additions for key, additions in found.items() if additions}
+
+    def pending_leaves(
+        self, operations: Collection[str] = ("creating", "updating", "deleting")
+    ) -> set[LeafId]:
+        """Lists those that a run was working on when it died."""
+        found: set[LeafId] = set()
+        for each in self.deployment.get("pending_operations") or ():
+            key = key_of(each["resource"]["urn"])
+            if key and each["type"] in operations:
+                found.update([key.leaf] if key.is_leaf else _members_of(key, each["resource"]))
+        return found
 
     @property
     def cut_short(self) -> bool:
@@ -204,7 +260,13 @@ class State:
     def pending_clusters(self) -> set[str]:
         """Those that a run was writing to, or was about to, when it was cut short."""
         signposted = {each.settings.owner for each in self.markers("unfinished") if each.settings.cluster}
-        return signposted | {leaf.cluster for leaf in self._pending_leaves}
+        return signposted | {leaf.cluster for leaf in self.pending_leaves()}
+
+    @property
+    def outputs(self) -> Json:
+        """The stack's own."""
+        stacks = (each for each in self.resources if each["type"] == "pulumi:pulumi:Stack")
+        return next(stacks, {}).get("outputs") or {}
 
     @property
     def has_other_resources(self) -> bool:
@@ -220,6 +282,10 @@ def key_of(urn: str) -> Key | None:
     if type_.startswith(_STOCK) and _LEAF_NAME.fullmatch(name):
         below = f"{above}${stored.RELEASE if LeafId.parse(name).is_release else stored.MANIFEST}"
     return Key(found + below, name) if found else None
+
+
+def _members_of(key: Key, resource: Json) -> tuple[LeafId, ...]:
+    return tuple(bundles.leaves_in(resource["inputs"])) if key.type == stored.MANIFESTS else ()
 
 
 def _stock_inputs(key: Key, resource: Json) -> Json:

@@ -6,13 +6,14 @@ and the file backend writes one string much faster than a tree.
 
 import json
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 from fleettree.documents.specs import Adopt
 from fleettree.formats.json_text import Json, to_json
 
 PACKAGE = "fleettree"
-FLEET, CLUSTER, PROFILE, PROVIDER, SHARED, MANIFEST, RELEASE, MARKER = (
+FLEET, CLUSTER, PROFILE, PROVIDER, SHARED, MANIFEST, MANIFESTS, RELEASE, MARKER = (
     f"{PACKAGE}:index:{name}"
     for name in (
         "Fleet",
@@ -21,6 +22,7 @@ FLEET, CLUSTER, PROFILE, PROVIDER, SHARED, MANIFEST, RELEASE, MARKER = (
         "InfraProvider",
         "SharedComponents",
         "Manifest",
+        "Manifests",
         "Release",
         "Marker",
     )
@@ -37,11 +39,14 @@ SIGNATURE_KEY = "4dabf18193072939515e22adb298388d"
 SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
 
 # Inputs of an owner's first marker, which is saved before any of the owner's leaves is written.
-ADDING = "adding"  # the fingerprints of the leaves that the run creates
+ADDING = "adding"  # the leaves that the run creates
 PROVIDERS = "providers"  # of a cluster in a shard
 # Outputs that make the next run update a resource whose inputs are the same.
 UNFINISHED = "unfinished"
-UNSETTLED = ("drift", UNFINISHED)
+REDO = "redo"  # a run that died may have changed the object
+STALE = "stale"  # of a member of a bundle: the run failed before it got to these inputs
+UNSETTLED = ("drift", UNFINISHED, REDO, STALE)
+UNREADY = "unready"  # all was written, but the wait for the part's end failed
 
 Role = Literal["", "ready", "control-plane", "protect", "unfinished", "identity", "outcome"]
 
@@ -78,6 +83,7 @@ class ResourceSettings:
         return to_json({_STORED_AS.get(name, name): value for name, value in changed.items()})
 
     @classmethod
+    @lru_cache(1024)
     def parse(cls, text: str) -> Self:
         stored = json.loads(text)
         return cls(

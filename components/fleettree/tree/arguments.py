@@ -6,7 +6,7 @@ What is nested inside them is spelled as in documents.
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
-from fleettree.documents.specs import Adopt, Delivery, Keep
+from fleettree.documents.specs import Adopt, Delivery, Granularity, Keep
 
 Entry = Mapping[str, Any]
 
@@ -15,6 +15,7 @@ class FleetArgs(TypedDict, total=False):
     management: Entry
     vars: Entry
     delivery: Delivery
+    granularity: Granularity
     delete_timeout: str
     max_deletions: int
     allow_empty: bool

@@ -1,6 +1,6 @@
 """Fits today's nodes to the state: replays, renames, and the order of removals."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 
 from fleettree.changes.cluster_names import ClusterNames
@@ -11,34 +11,30 @@ from fleettree.stack.nodes import Key, Node
 from fleettree.stack.state import State
 from fleettree.tree.graph import protect_marker
 
-_GENERATION = "~"
-
 
 def align_with_state(
-    nodes: Sequence[Node], state: State, frozen: Set[Owner], environment: Environment
+    nodes: Sequence[Node], state: State, frozen: Set[Owner], environment: Environment, ending: Set[Key]
 ) -> list[Node]:
+    """`ending` are markers that this run must delete, to make them anew."""
     replayed = _replay(state, frozen, nodes[0].key, environment)
     planned = [node for node in nodes if node.owner not in frozen]
-    newest = _newest_generations(state)
-    aliases = _aliases(planned, {*state.nodes, *newest}, environment)
-    staying = {aliases.get(node.key, node.key) for node in planned} | {node.key for node in replayed}
-    stale = _between_removals(state, {key for key in state.nodes if key.is_leaf and key not in staying})
+    newest = dict(sorted((key.base, key.generation) for key in state.nodes))
+    aliases = _aliases(planned, newest.keys(), environment)
+    known = {node.key: aliases.get(node.key, node.key) for node in planned}
+    stored_keys = {key: name.in_generation(newest.get(name, 0)) for key, name in known.items()}
+    stale = _find_stale(state, {stored_keys[node.key]: node for node in planned}, replayed) | ending
     names: dict[Key, Key] = {}
     alias_names: dict[Key, str] = {}
-    for node in planned:
-        known = aliases.get(node.key, node.key)
-        generation = newest.get(known, 0)
-        if _in_generation(known, generation) in stale:
-            generation += 1
-        elif known != node.key:
-            alias_names[node.key] = _in_generation(known, generation).name
-        names[node.key] = _in_generation(node.key, generation)
+    for key, stored_key in stored_keys.items():
+        names[key] = key.in_generation(stored_key.generation + (stored_key in stale))
+        if key in aliases and stored_key not in stale:
+            alias_names[key] = stored_key.name
     for node in replayed:
         names[node.key] = node.key
-        names.setdefault(_base(node.key)[0], node.key)
+        names.setdefault(node.key.base, node.key)
 
     def renamed(keys: Iterable[Key]) -> tuple[Key, ...]:
-        return tuple(found for key in keys if (found := names.get(key) or names.get(_base(key)[0])))
+        return tuple(found for key in keys if (found := names.get(key) or names.get(key.base)))
 
     return _dependencies_first(
         [
@@ -54,6 +50,30 @@ def align_with_state(
     )
 
 
+def _find_stale(state: State, planned: Mapping[Key, Node], replayed: Sequence[Node]) -> set[Key]:
+    """Finds the planned resources that must be deleted all the same, and made anew under another name."""
+    going = state.nodes.keys() - planned.keys() - {node.key for node in replayed}
+    # Deletes come last and are held back after a failure. So no update may take an object away.
+    stale = {
+        key for key, node in planned.items() if key in state.nodes and _loses(state.nodes[key].node, node)
+    }
+    if state.deployed.deliveries <= {"guarded"}:
+        stale |= _left_by_their_parents(state, going)
+    return stale | _between_removals(state, {key for key in going | stale if key.holds_leaves})
+
+
+def _loses(old: Node, new: Node) -> bool:
+    staying = {(leaf.target, leaf.ref) for leaf in new.members}
+    return any((leaf.target, leaf.ref) not in staying for leaf in old.members)
+
+
+def _left_by_their_parents(state: State, going: Set[Key]) -> set[Key]:
+    """A leaf that fails keeps its old parent, which only a child's refused delete can keep in the state."""
+    held = {state.nodes[key].node.parent for key in going if key.is_custom}
+    bare = going - held
+    return {key for key, each in state.nodes.items() if key.is_leaf and each.node.parent in bare}
+
+
 def _replay(state: State, frozen: Set[Owner], fleet: Key, environment: Environment) -> list[Node]:
     """The frozen owners' nodes as the state has them. Only `protect` takes effect while they are frozen."""
     nodes = []
@@ -66,25 +86,6 @@ def _replay(state: State, frozen: Set[Owner], fleet: Key, environment: Environme
         if cluster and cluster.spec.protect and not state.deployed_owners[owner].protected:
             nodes.append(protect_marker(owner))
     return nodes
-
-
-def _base(key: Key) -> tuple[Key, int]:
-    name, found, generation = key.name.rpartition(_GENERATION)
-    if key.type == stored.MARKER and found and generation.isdecimal():
-        return Key(key.types, name), int(generation)
-    return key, 0
-
-
-def _in_generation(key: Key, generation: int) -> Key:
-    return Key(key.types, f"{key.name}{_GENERATION}{generation}") if generation else key
-
-
-def base_key(key: Key) -> Key:
-    return _base(key)[0]
-
-
-def _newest_generations(state: State) -> dict[Key, int]:
-    return dict(sorted(_base(key) for key in state.nodes if key.type == stored.MARKER))
 
 
 def _aliases(nodes: Iterable[Node], known: Set[Key], environment: Environment) -> dict[Key, Key]:

@@ -29,14 +29,18 @@ from fleettree.stack.outcomes import Outcome, planned_outcome
 from fleettree.stack.shards import EnvironmentStates
 from fleettree.stack.state import State
 from fleettree.tree import preflight
-from fleettree.tree.announcing import intent_of, note_additions
+from fleettree.tree.announcing import intent_of
 from fleettree.tree.continuity import align_with_state
 from fleettree.tree.freezing import frozen_owners
 from fleettree.tree.graph import nodes_of
+from fleettree.tree.hand_over import find_doubted, find_inherited, find_maybe_removed
+from fleettree.tree.interrupted import find_leftovers, note_additions
 from fleettree.tree.rollouts import Gates
 from fleettree.tree.shard_moves import ShardMoves, find_shard_moves
 from fleettree.tree.stock import layout as stock_layout
 from fleettree.tree.wave_intent import with_waves
+
+_MANY_MANIFESTS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +52,7 @@ class PreparedRun:
     nodes: list[Node]
     intent: Intent
     warnings: list[Problem]
-    once_up: Callable[[str], list[Node]]  # a new cluster's nodes, when its live object can be read
+    once_up: Callable[[str], Plan]  # a new cluster's plan, when its live object can be read
 
     def forecast(self) -> list[Outcome]:
         """What the run will do, as far as that can be said before it."""
@@ -115,7 +119,9 @@ class RunInputs:
         warnings = self._identify(plan, problems)
         moves = find_shard_moves(self.leaving, with_leaving, self.state, self.states)
         frozen = self.frozen | moves.frozen
-        changes = self._compare(self.state.deployed, replace(plan, clusters=with_leaving.clusters), frozen)
+        compared = replace(plan, clusters=with_leaving.clusters)
+        leftovers = find_leftovers(self.state, compared, frozen, self.connections, self.fleet)
+        changes = self._compare(leftovers.added_to(self.state.deployed), compared, frozen)
         if guarded:
             changes = self._check(changes, problems)
         gates = Gates(changes, self.connections, self.options, self.plan)
@@ -125,23 +131,35 @@ class RunInputs:
             nodes = stock_layout.reshape(self, nodes, problems)
         problems.raise_any()
         changes = self._own_changes(changes, moves)
-        nodes = note_additions(nodes, self.state, keep_earlier=bool(self.options.unsearched))
-        nodes = align_with_state(nodes, self.state, frozen, self.environment)
-        intent = intent_of(plan, changes, moves.moved, handed=self.handed or {})
+        if self.environment.fleet.spec.delivery == "guarded":
+            nodes = note_additions(nodes, plan, self.state, leftovers, self.connections.cluster_uids.keys())
+        nodes = align_with_state(nodes, self.state, frozen, self.environment, leftovers.found.keys())
+        intent = replace(
+            intent_of(plan, changes, moves.moved, handed=self.handed or {}),
+            inherited=find_inherited(
+                [node for node in nodes if node.owner not in frozen], self.state, self.names
+            ),
+            doubted=sorted(map(str, find_doubted(self.state, self.names))),
+            maybe_removed=sorted(map(str, find_maybe_removed(self.state, self.names))),
+            unrecorded=leftovers.to_remove(self.state, changes.retired),
+            texts=plan.texts.by_digest,
+        )
         return PreparedRun(
             plan=plan,
             changes=changes,
             moves=moves,
             gates=gates,
             nodes=nodes,
-            intent=with_waves(intent, plan, nodes, self.state),
-            warnings=[*plan.warnings, *warnings, *moves.warnings, *gates.warnings()],
+            intent=with_waves(intent, plan, self.state),
+            warnings=[*plan.warnings, *warnings, *moves.warnings, *gates.warnings(), *_advise_bundles(plan)],
             once_up=self._once_up,
         )
 
-    def check_environment(self, others: Sequence[State], *, they_run: bool) -> list[Problem]:
+    def check_environment(
+        self, others: Sequence[State], *, they_run: bool, own: Deployed | None = None
+    ) -> list[Problem]:
         """Puts the changes of all the environment's stacks to the guards together."""
-        deployed = Deployed.together(each.deployed for each in (self.state, *others))
+        deployed = Deployed.together([own or self.state.deployed, *(each.deployed for each in others)])
         for state in others:
             self.connections.cluster_uids.update(state.cluster_uids | self.connections.cluster_uids)
         frozen = frozen_owners(self.environment, deployed.owners.keys(), self.options)
@@ -207,7 +225,9 @@ class RunInputs:
                 self.connections.each(self._unfrozen, self.connections.connect)
             changes = self._compare(changes.deployed, self._whole_plan, changes.scope.frozen)
         if affects_others and self.states and not self.options.shards_checked:
-            problems.found += self.check_environment(self.states.others(), they_run=False)
+            problems.found += self.check_environment(
+                self.states.others(), they_run=False, own=changes.deployed
+            )
         else:
             problems.found += self._refusals(changes, [self.state])
         self._check_clusters(changes.plan, problems)
@@ -241,6 +261,18 @@ class RunInputs:
             pairs=[each for each in changes.pairs if each.before.id not in moved],
         )
 
-    def _once_up(self, cluster: str) -> list[Node]:
+    def _once_up(self, cluster: str) -> Plan:
         self.connections.connect(cluster, again=True)
-        return nodes_of(self.plan(self.environment, [cluster]))
+        return self.plan(self.environment, [cluster])
+
+
+def _advise_bundles(plan: Plan) -> list[Problem]:
+    fleet = plan.environment.fleet
+    count = sum(not leaf.id.is_release for _, leaf in plan.leaves())
+    if count < _MANY_MANIFESTS or (fleet.spec.granularity, fleet.spec.delivery) != ("object", "guarded"):
+        return []
+    advice = (
+        f"each of {count} manifests is a Pulumi resource, which makes runs slow. Add the line "
+        "`granularity: profile` to the Fleet's spec. That deletes and restarts nothing"
+    )
+    return [Problem(advice, fleet.where("spec"))]

@@ -1,8 +1,9 @@
 """Hands a PreparedRun to the Pulumi engine."""
 
 import asyncio
+import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -16,10 +17,10 @@ from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node, marker_key
 from fleettree.stack.outcomes import removal_lines, write_outcomes
 from fleettree.stack.stored import ResourceSettings, Secret
-from fleettree.tree.continuity import base_key
-from fleettree.tree.graph import control_plane_key
+from fleettree.tree.graph import control_plane_key, nodes_of
 from fleettree.tree.preparing import PreparedRun, RunInputs
 from fleettree.tree.program import Kubeconfigs
+from fleettree.tree.stack_outputs import export_addons
 from fleettree.tree.stock.leaves import StockLeaf, stock_leaves
 from fleettree.tree.stock.providers import StockProviders
 
@@ -47,12 +48,7 @@ class Registration:
         for warning in describe(self._prepared.warnings):
             pulumi.warn(warning)
         self._tell_forecast()
-        arguments = {
-            "project": pulumi.get_project(),
-            "stack": pulumi.get_stack(),
-            "intent": self._prepared.intent.text(),
-        }
-        pulumi.runtime.invoke(stored.ANNOUNCE, arguments)
+        pulumi.runtime.invoke(stored.ANNOUNCE, _announcement(intent=self._prepared.intent.text()))
         for node in self._prepared.nodes:
             options = pulumi.ResourceOptions(
                 parent=self.resources[node.parent] if node.parent else None,
@@ -65,9 +61,15 @@ class Registration:
                 resource = self._make_custom(node, options)
             else:
                 resource = make_component(node, options if node.parent else fleet_options or options)
-            self.resources[node.key] = self._by_base_key[base_key(node.key)] = resource
+            self.resources[node.key] = self._by_base_key[node.key.base] = resource
         if not self._guarded:
             self.providers.renew({MANAGEMENT, *self._cluster_nodes})
+        # Only here, since a new output would show in the preview of a stack that has not changed.
+        if self.run_inputs.environment.fleet.spec.granularity == "profile":
+            export_addons(self._prepared, self.run_inputs, self._all_succeeded)
+
+    async def _all_succeeded(self, keys: Iterable[Key]) -> bool:
+        return all([await _succeeded(self.resources[key]) for key in keys])
 
     def _tell_forecast(self) -> None:
         """The engine shows which resources go, and a resource can go while its object stays."""
@@ -161,7 +163,7 @@ class Registration:
             self._arrivals[cluster] = asyncio.ensure_future(self._arrival(cluster))
         nodes = await self._arrivals[cluster]
         # If the cluster did not come up the engine skips this resource, whatever its inputs.
-        return _as_outputs((nodes[base_key(node.key)] if nodes else node).inputs.get(name))
+        return _as_outputs((nodes[node.key.base] if nodes else node).inputs.get(name))
 
     async def _arrival(self, cluster: str) -> Mapping[Key, Node] | None:
         gate = self._by_base_key.get(control_plane_key(cluster))
@@ -170,18 +172,27 @@ class Registration:
         if not await _succeeded(gate):
             return None
         try:
-            nodes = {node.key: node for node in await asyncio.to_thread(self._prepared.once_up, cluster)}
+            plan = await asyncio.to_thread(self._prepared.once_up, cluster)
         except FleetError as error:
             raise pulumi.RunError(str(error)) from None
-        expected = {
-            node.key for node in self._prepared.nodes if node.key.is_leaf and str(node.owner) == cluster
-        }
-        if expected != {key for key, node in nodes.items() if key.is_leaf and str(node.owner) == cluster}:
+        nodes = {node.key: node for node in nodes_of(plan)}
+        if _places_of(self._prepared.nodes, cluster) != _places_of(nodes.values(), cluster):
             raise pulumi.RunError(
                 f"cluster.live decides which objects {cluster} gets, which could not be planned before it "
                 "existed. It exists now: run `up` again."
             )
+        await pulumi.runtime.invoke_async(
+            stored.ANNOUNCE, _announcement(texts=json.dumps(plan.texts.by_digest))
+        )
         return nodes
+
+
+def _announcement(**arguments: str) -> dict[str, str]:
+    return {"project": pulumi.get_project(), "stack": pulumi.get_stack()} | arguments
+
+
+def _places_of(nodes: Iterable[Node], cluster: str) -> dict[LeafId, Key]:
+    return {leaf: node.key.base for node in nodes if str(node.owner) == cluster for leaf in node.leaves}
 
 
 async def _succeeded(marker: pulumi.Resource) -> bool:

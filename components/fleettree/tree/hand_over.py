@@ -1,0 +1,46 @@
+"""What the plugin must know of the state: a call for one resource tells it nothing of the others."""
+
+from collections.abc import Sequence
+
+from fleettree.changes.cluster_names import ClusterNames
+from fleettree.formats.json_text import Json
+from fleettree.ownership.leaves import LeafId
+from fleettree.stack.differences import compare_leaf_inputs
+from fleettree.stack.nodes import Node
+from fleettree.stack.state import State, Stored
+from fleettree.stack.stored import revealed
+
+
+def find_inherited(nodes: Sequence[Node], state: State, names: ClusterNames) -> dict[str, Json]:
+    """Gives the record of each leaf that passes to another resource, so that it is not written again."""
+    held = {(each.holder, names.leaf_today(each.leaf)) for each in state.records}
+    newest = {names.leaf_today(each.leaf): each for each in reversed(state.records)}
+    return {
+        str(leaf): {"inputs": revealed(old.node.inputs), "outputs": old.outputs}
+        for node in nodes
+        for leaf in node.leaves
+        if (node.stored_key, leaf) not in held and (old := newest.get(leaf))
+    }
+
+
+def find_doubted(state: State, names: ClusterNames) -> set[LeafId]:
+    """Finds the leaves whose objects may not be as their records say."""
+    doubted = state.pending_leaves(("updating", "deleting"))
+    newest: dict[LeafId, Stored] = {}
+    for each in state.records:
+        first = newest.setdefault(names.leaf_today(each.leaf), each)
+        # After a hand-over that failed, a revert would bring back a record from before the last write.
+        if not each.settled or (first is not each and not _agree(first, each)):
+            doubted.add(each.leaf)
+    return set(map(names.leaf_today, doubted))
+
+
+def find_maybe_removed(state: State, names: ClusterNames) -> set[LeafId]:
+    """Finds the members of each bundle that nothing depends on: a run may have begun to delete it."""
+    needed = {key for each in state.nodes.values() for key in each.node.after}
+    return {names.leaf_today(each.leaf) for each in state.leaves if each.bundle and each.bundle not in needed}
+
+
+def _agree(one: Stored, other: Stored) -> bool:
+    same_claim = all(one.outputs.get(key) == other.outputs.get(key) for key in ("claim", "uid"))
+    return same_claim and not compare_leaf_inputs(revealed(one.node.inputs), revealed(other.node.inputs))
