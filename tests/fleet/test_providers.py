@@ -250,6 +250,7 @@ def test_a_flux_release_never_goes_in_silence_while_its_contents_stay(
     assert f"Flux has not uninstalled Release default/{t}" in fleet.destroy(code="failure")
     assert edge1.uids(config_map(t)) == before
 
+    fleet.write(edge, profile("addons", releases=[release(t, "app", **REPOSITORY)], adopt="own"))
     fleet.up("--refresh")
     eventually(lambda: management.get(held)["metadata"].get("finalizers"))
     fleet.write(edge)

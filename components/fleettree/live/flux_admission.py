@@ -23,7 +23,7 @@ from fleettree.objects.held_fields import with_held_fields
 from fleettree.objects.kinds import FLUX_RELEASE, Ref, annotations_of, with_metadata
 from fleettree.ownership.admission import Existing, admit
 from fleettree.ownership.marks import Adopted, kept_by
-from fleettree.stack.stored import UNSETTLED
+from fleettree.stack.stored import UNFINISHED
 
 
 @dataclass(kw_only=True, eq=False)
@@ -52,7 +52,7 @@ class ClaimedHelmRelease(Claimed):
             return
         wanted = with_held_fields(self.api.scoped(self.manifest), live, self.ignore)
         changes = send(self.api, wanted, live, self.manager, dry_run=True)["spec"] != live["spec"]
-        if changes or any(self.step.outputs.get(key) for key in UNSETTLED):
+        if changes or any(self.step.outputs.get(key) for key in ("drift", UNFINISHED)):
             raise Refused(
                 f"{self.ref} on {self.api.name} is suspended, so Flux would not act on the change. Run "
                 f"`flux resume helmrelease {self.ref.name} --namespace {self.ref.namespace}`, then run again."
