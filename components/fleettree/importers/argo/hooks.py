@@ -3,6 +3,7 @@
 from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Findings
 from fleettree.importers.gitops.building import Made
+from fleettree.importers.gitops.repositories import literal
 from fleettree.importers.gitops.units import Unit, selector_of
 from fleettree.objects.argo_hooks import moments_of, wave_text
 from fleettree.objects.hooks import runs_once
@@ -35,7 +36,7 @@ def hook_patch(made: Made) -> Json | None:
     else:
         # What is not a Job or Pod stays until the profile goes, so it is there for the later moments too.
         wanted = {ARGO_HOOK: ",".join(moments if runs_once(made.value) else moments[:1])}
-        wanted[ARGO_WAVE] = wave_text(made.value)
+        wanted[ARGO_WAVE] = literal(wave_text(made.value))
         annotations = {key: text for key, text in wanted.items() if text != own.get(key, "0")}
     if not annotations:
         return None

@@ -11,7 +11,7 @@ from fleettree.importers.argo.clusters import Hub
 from fleettree.importers.argo.folders import Piece
 from fleettree.importers.argo.hooks import hook_patch, is_never_applied, note_omission
 from fleettree.importers.gitops.building import Made
-from fleettree.importers.gitops.repositories import Repository
+from fleettree.importers.gitops.repositories import Repository, literal
 from fleettree.importers.gitops.units import Unit, annotating, distinct, selector_of
 from fleettree.importers.releases import finished
 from fleettree.objects.kinds import Ref, annotations_of
@@ -77,7 +77,7 @@ class Output:
 
     def finish(self, *, creates_namespace: bool = False) -> None:
         """Of one object in two entries, the later is used."""
-        placing = {"namespace": self.namespace or None, "createNamespaces": creates_namespace}
+        placing = {"namespace": literal(self.namespace) or None, "createNamespaces": creates_namespace}
         later: set[Ref] = set()
         for entry, objects in reversed(self._pieces):
             reasons = [self._exclusion(each, later) for each in objects]

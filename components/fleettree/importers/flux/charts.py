@@ -7,7 +7,7 @@ from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.flux.common import path_in_source
 from fleettree.importers.flux.holdings import Home
 from fleettree.importers.flux.sources import POLLING, VERIFY, named, repository_of, source_of, spec_of
-from fleettree.importers.gitops.repositories import Repository, blamed_on
+from fleettree.importers.gitops.repositories import Repository, blamed_on, literal
 from fleettree.importers.releases import chart_at, login
 
 
@@ -66,7 +66,8 @@ def _values_files(spec: Field, repository: Repository | None, own_values: str) -
         raise spec["valuesFiles"].error(f"a chart's own values always apply, so list {own_values} first")
     with blamed_on(spec["valuesFiles"]):
         entries = [
-            repository.entry(each) if repository else {"path": each, "inChart": True} for each in files
+            repository.entry(each) if repository else {"path": literal(each), "inChart": True}
+            for each in files
         ]
     return {"valuesFiles": [each | {"optional": optional} for each in entries[1:]]}
 
