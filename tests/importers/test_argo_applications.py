@@ -259,3 +259,20 @@ def test_what_cannot_be_honoured_is_refused_with_its_line(work, fields, message)
 
 def test_a_misspelt_group_is_an_error_since_it_would_remove_the_application(work):
     assert "misspelt" in refusal(work, application() | {"apiVersion": "argoporj.io/v1alpha1"})
+
+
+def test_a_misspelt_kind_in_a_root_is_an_error_too(work):
+    put(work, "root/all.yaml", application() | {"kind": "APPLICATION"})
+    assert "Did you mean Application?" in work.refusal(argo_fleet()[0], with_root("hub"))
+
+
+def test_a_name_that_argo_cd_would_refuse_is_refused(work):
+    put(work, "app/all.yaml", note("a"))
+    assert "is a parameter missing?" in refusal(work, application("web-{{cluster}}"))
+
+
+def test_an_empty_file_in_a_folder_stops_deletions(work):
+    put(work, "app/a.yaml", note("a"))
+    work.write("app/b.yaml", "\n")
+    plan = work.plan(*argo_fleet(), application())
+    assert [each.file for each in plan.environment.empty_files] == ["app/b.yaml"]

@@ -331,3 +331,10 @@ def test_a_path_above_the_top_starts_at_the_top(work):
 def test_a_root_without_documents_is_an_error_and_not_an_empty_cluster(work, folder, why):
     put(work, "plain/note.yaml", config_map("note"))
     assert why in work.refusal(with_root(folder=folder))
+
+
+def test_an_empty_file_in_a_build_stops_deletions(work):
+    put(work, "root/k.yaml", kustomization("k", "app"))
+    work.write("app/release.yaml", "")
+    work.write("app/later.yaml", "# meant to be empty\n")
+    assert [each.file for each in work.plan(with_root()).environment.empty_files] == ["app/release.yaml"]

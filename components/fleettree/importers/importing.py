@@ -28,6 +28,7 @@ class Import:
         self.documents: list[Document] = list(native)
         self.foreign: list[Foreign] = []
         self.caveats: list[str] = []  # what a conversion cannot carry over to clusters that join later
+        self.empty_files: list[Location] = []
         self._named: dict[tuple[str, str, str], list[Foreign]] = {}
 
     def add(self, parsed: Parsed) -> None:

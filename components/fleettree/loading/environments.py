@@ -48,16 +48,18 @@ def load_environment(root: Path, directory: Path, problems: Problems | None = No
         with found.collect(fleet.where("spec", "include", index)):
             reader.read(files_at(root, pattern, DOCUMENT_SUFFIXES))
     _the_fleet(reader.native, Location(shown(root, directory)), found)
-    documents, warnings = reader.native, tuple(Problem(_EMPTY, each) for each in reader.empty_files)
+    documents, empty_files, findings = reader.native, reader.empty_files, list[Problem]()
     if reader.foreign or any(isinstance(each, Cluster) and each.spec.roots for each in documents):
         from fleettree.importers.foreign import import_foreign  # native fleets do not pay for importers
 
         job = import_foreign(root, fleet, reader.native, reader.foreign, found)
-        documents, warnings = job.documents, (*warnings, *job.findings.warnings.values())
+        documents, findings = job.documents, list(job.findings.warnings.values())
+        empty_files += job.empty_files
     environment = assemble(root, fleet, documents, found)
     if problems is None:
         found.raise_any()
-    return replace(environment, empty_files=tuple(reader.empty_files), warnings=warnings)
+    warnings = (*(Problem(_EMPTY, each) for each in empty_files), *findings)
+    return replace(environment, empty_files=tuple(empty_files), warnings=warnings)
 
 
 def load_what_can_be_read(root: Path, name: str) -> Environment:

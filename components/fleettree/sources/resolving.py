@@ -54,6 +54,7 @@ class Sources:
         self._folders = {_mapping_key(*key.split("#", 1)): each for key, each in (folders or {}).items()}
         self._recorded = _being_locked.get()
         self._results: dict[Hashable, Any] = {}
+        self.empty_files: dict[str, None] = {}  # manifests that were read, and held not even a comment
         self.unpinned: dict[str, None] = {}  # what was used and can change unseen, as the lock would name it
 
     @cached_property
@@ -121,6 +122,11 @@ class Sources:
         """Keeps an address out of the lock that turned out to be a repository's web page."""
         self.pins.used.downloads.pop(without_password(url), None)
         self.unpinned.pop(without_password(url), None)
+
+    def note_if_empty(self, tree: Tree, shown: str, content: str | bytes) -> None:
+        """What was fetched is as its pin says, so only files here can be the result of a failed export."""
+        if not (content.strip() or tree.fetched):
+            self.empty_files[shown] = None
 
     def sops_file(self, path: Path, shown: str) -> SopsFile:
         """There is one for each file, so that it is decrypted once."""

@@ -108,6 +108,7 @@ class Stage:
         if found.path.is_dir():
             return [os.path.relpath(self.add_folder(found.tree, found.path, user=user), place.copy)]
         data = self.files.read(place, found, "objects")
+        self._sources.note_if_empty(found.tree, found.shown, data)
         if user:
             data = self._add_plugins(data.decode(errors="replace"), found.shown, user).encode()
         return [self.files.put(place, found, data)]

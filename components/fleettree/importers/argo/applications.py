@@ -1,5 +1,7 @@
 """An Application becomes one unit, with entries for all of its sources."""
 
+import re
+
 from fleettree.importers.argo.charts import Chart
 from fleettree.importers.argo.clusters import SKIP, Hub, refuse_unknown_address
 from fleettree.importers.argo.differences import ignored
@@ -14,6 +16,7 @@ from fleettree.ownership.marks import ON_REMOVAL
 
 FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
+_NAME = re.compile(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?")
 _OPTIONS_READ = ("Prune", "Delete", "CreateNamespace", "RespectIgnoreDifferences")
 
 
@@ -52,6 +55,10 @@ def read_application(hub: Hub, document: Foreign, unit: Unit) -> Output:
 def _check(document: Foreign) -> None:
     spec = document["spec"]
     refuse_unknown_address(document)
+    if not _NAME.fullmatch(document.name):
+        raise document.error(
+            "a name has only lower-case letters, digits, '-' and '.'. In a set, is a parameter missing?"
+        )
     if document.annotations.get(SKIP, "false").lower() != "false":
         raise document.error(f"with {SKIP}, the files may not be what runs. Set `paused` on the Cluster")
     spec["project"].notice("an AppProject's limits are not checked")

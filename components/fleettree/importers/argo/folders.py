@@ -106,9 +106,10 @@ def pieces_of(repositories: Repositories, repository: Repository, files: list[Pa
         if file.suffix == ".jsonnet":
             raise bad_input(f"{shown} is Jsonnet, which is not run. Put its output in its place")
         if file.suffix in DOCUMENT_SUFFIXES and file.is_file():
-            values = _objects(read_text(repository.path(inner), shown), shown)
+            text = read_text(repository.path(inner), shown)
+            repositories.sources.note_if_empty(repository.tree, shown, text)
             locate = repositories.origins.locator(repository.tree, file, Location(shown))
-            pieces.append((repository.entry(inner), [Made(each, locate) for each in values]))
+            pieces.append((repository.entry(inner), [Made(each, locate) for each in _objects(text, shown)]))
     return [each for each in pieces if each[1]]
 
 

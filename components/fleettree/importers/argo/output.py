@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from fleettree.errors import BadInput
+from fleettree.errors import BadInput, bad_input
 from fleettree.formats.json_text import Json
 from fleettree.formats.paths import DOCUMENT_SUFFIXES, files_at
+from fleettree.formats.wording import closest
 from fleettree.importers.argo.charts import Chart
 from fleettree.importers.argo.clusters import Hub
 from fleettree.importers.argo.folders import Piece
@@ -21,7 +22,8 @@ from fleettree.sources import kustomization_file
 
 GROUP = "argoproj.io"
 
-_DOCUMENTS = {"group": GROUP, "kind": "Application|ApplicationSet|AppProject"}
+_KINDS = ("Application", "ApplicationSet", "AppProject")
+_DOCUMENTS = {"group": GROUP, "kind": "|".join(_KINDS)}
 _INSTALLATION = {"labelSelector": "app.kubernetes.io/part-of=argocd"}
 _HELM_POLICY = "helm.sh/resource-policy"
 _LEFT_OUT = (
@@ -30,7 +32,16 @@ _LEFT_OUT = (
 
 
 def is_argo_document(made: Made) -> bool:
-    return made.ref.group == GROUP and made.ref.kind in _DOCUMENTS["kind"].split("|")
+    return made.ref.group == GROUP and made.ref.kind in _KINDS
+
+
+def refuse_misspelt(made: Made) -> None:
+    """Taken for a plain object, it would have its profiles removed."""
+    ref = made.ref
+    if ref.group == GROUP and ref.kind not in _KINDS and (meant := closest(ref.kind, _KINDS)):
+        raise bad_input(
+            f"there is no kind {ref.kind}. Did you mean {meant}?", made.locate(made.value).location
+        )
 
 
 def _read_natively(repository: Repository, folder: Path) -> set[str]:

@@ -10,7 +10,7 @@ from fleettree.importers.argo.applications import read_application, sync_options
 from fleettree.importers.argo.clusters import Hub, hub_of_documents
 from fleettree.importers.argo.folders import pieces_of
 from fleettree.importers.argo.git_generator import files_below
-from fleettree.importers.argo.output import GROUP, Output, is_argo_document
+from fleettree.importers.argo.output import GROUP, Output, is_argo_document, refuse_misspelt
 from fleettree.importers.argo.rollouts import apply_strategy
 from fleettree.importers.argo.set_profiles import carry_selector, profile_names
 from fleettree.importers.argo.sets import applications_of, deletes_applications
@@ -73,6 +73,9 @@ class ArgoWalk:
 
     def _lift(self, hub: Hub, output: Output, parent: Unit | None) -> None:
         waves: dict[int, list[Unit]] = {}
+        for made in output.objects:
+            with self._job.problems.collect(output.unit.origin):
+                refuse_misspelt(made)
         for made in filter(is_argo_document, output.objects):
             with self._job.problems.collect(output.unit.origin):
                 document = Foreign(made.opened(), self._job.findings)

@@ -28,6 +28,7 @@ def add_profiles(job: Import) -> None:
             with job.problems.collect(root.location):
                 (of_flux if _is_flux(job, repositories, root) else of_argo).append(root)
     add_units(job, [*flux_units(job, repositories, of_flux), *ArgoWalk(job, repositories).units(of_argo)])
+    job.empty_files += map(Location, repositories.sources.empty_files)
 
 
 def _is_flux(job: Import, repositories: Repositories, root: Root) -> bool:
