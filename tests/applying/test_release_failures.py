@@ -6,10 +6,13 @@ import json
 import os
 import signal
 from itertools import count
+from unittest import mock
 
 import pytest
 from applying.bench import hook, killed_after, statuses, unpacked
 
+from fleettree.errors import FleetError
+from fleettree.live.release_history import History
 from support.documents import (
     cluster,
     cluster_role,
@@ -229,3 +232,15 @@ def test_up_makes_a_release_whole_after_a_kill_at_any_write_of_its_removal(bench
             bench.up()
         if len(made) < writes:
             break
+
+
+def test_a_release_goes_with_its_cluster_after_a_rename_that_could_not_mark_it(bench, edge1):
+    addons = profile("addons", releases=[release(bench.name, bench.chart("app", config_map(bench.name)))])
+    bench.write(cluster("edge-1"), addons)
+    bench.up()
+    bench.write(cluster("renamed", "edge-1", previousNames=["edge-1"]), addons)
+    with mock.patch.object(History, "mark", side_effect=FleetError("no answer")):
+        bench.failing_up()
+    bench.write()
+    bench.up()
+    assert edge1.lacks(config_map(bench.name))

@@ -44,7 +44,7 @@ class Chaos:
         self.settled = False  # the last command was an `up` that succeeded
         # Each of these lasts until a run is complete.
         self.killed = self.state_lost = False
-        self.needs_fleettree = False  # plain Pulumi neither runs all the shards nor rebuilds a state
+        self.needs_fleettree = False  # plain Pulumi does not run all the shards, or rebuild a state
 
     def step(self):
         if self.settled and len(self.world.clusters) > 1 and self._chance(0.04):
@@ -93,8 +93,8 @@ class Chaos:
         return (*command, "--delete-recovered") if self.state_lost else command
 
     def _write(self):
-        shape = {"granularity": "profile"} if self.granularity == "profile" else {}
-        self.fleet.write(*self.world.documents(), maxDeletions=1000, shards=self.world.shards, **shape)
+        fleet = {"maxDeletions": 1000, "shards": self.world.shards, "granularity": self.granularity}
+        self.fleet.write(*self.world.documents(), **fleet)
 
     def _next_command(self):
         world, pick = self.world, self.random.choice
@@ -184,7 +184,7 @@ class Chaos:
             self.needs_fleettree = self.world.shards > 1
         elif hit:
             self.killed = True
-            self.needs_fleettree |= hit.fast_path or self.granularity == "object"
+            self.needs_fleettree |= hit.fast_path
 
     def _count(self, command, desired, hit):
         counts, name = self.counts, " ".join(command[:2])

@@ -100,7 +100,9 @@ def _write(step: Step, old_inputs: Json) -> Json:
         await_earlier_waves(step)
         outputs = _kind_of(step).ensure(step, old_inputs)
     except Unfinished as error:
-        error.outputs = error.outputs | {stored.UNFINISHED: True}
+        # After a cluster's rename, the object may still carry the claim under the old name.
+        earlier = {"claim": step.outputs["claim"]} if "claim" in step.outputs else {}
+        error.outputs = error.outputs | earlier | {stored.UNFINISHED: True}
         step.report(Action.UNFINISH, step.leaf.ref)
         raise
     if not outputs.get(stored.HOOK_ONLY) and (step.leaf.cluster, str(step.leaf.ref)) not in step.reported:
