@@ -11,12 +11,14 @@ from unittest import mock
 from properties.stand_in_engine import StandInEngine
 
 from fleettree.kube.transport import Transport
+from fleettree.stack.outcomes import read_outcomes
 from support.documents import cluster, profile, release
 from support.projects import FleetProject
 
 
 class Bench(FleetProject):
-    def __init__(self, root, kubeconfig, name=None):
+    def __init__(self, root, kubeconfig, name=None, granularity="profile"):
+        self.granularity = granularity
         self.root, self.name = root, name or f"t{uuid.uuid4().hex[:7]}"
         root.mkdir()
         shutil.copy(kubeconfig, root / "kubeconfig")
@@ -41,6 +43,13 @@ class Bench(FleetProject):
         errors = self.engine.up(refresh=refresh)
         assert errors == []
         return "\n".join(self.engine.warnings)
+
+    def reported_up(self):
+        """Runs `up`, and returns what it has reported of each object and release."""
+        file = self.root / "outcomes"
+        assert self.engine.up(outcomes=str(file)) == []
+        with file.open("rb") as stream:
+            return {each.subject: each.action for each in read_outcomes(stream)}
 
     def failing_up(self):
         errors = self.engine.up()

@@ -3,8 +3,8 @@ from applying.bench import Bench
 
 
 @pytest.fixture
-def bench(shared_sandbox, tmp_path):
-    return Bench(tmp_path / "fleet", shared_sandbox.kubeconfig)
+def bench(shared_sandbox, tmp_path, granularity):
+    return Bench(tmp_path / "fleet", shared_sandbox.kubeconfig, granularity=granularity)
 
 
 @pytest.fixture(params=["manifests", "chart"])

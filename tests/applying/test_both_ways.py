@@ -53,8 +53,7 @@ def test_an_adopted_object_goes_or_stays_as_adopt_says(bench, deliver, edge1, ad
 def test_an_adopted_object_is_reported_as_adopted(bench, deliver, edge1):
     edge1.create(config_map(bench.name))
     deliver(config_map(bench.name), adopt="own")
-    bench.up()
-    outcomes = bench.engine.outcomes()
+    outcomes = bench.reported_up()
     assert outcomes[f"ConfigMap default/{bench.name}"] == "adopted"
     assert outcomes.get(f"Release default/{bench.name}", "created") == "created"
 

@@ -80,5 +80,4 @@ def test_an_adopted_definition_is_reported_as_adopted(bench, edge1):
     definition = crd(f"{bench.name}.example.com")
     edge1.create(definition)
     bench.release(crds=[definition], profile={"adopt": "own"})
-    bench.up()
-    assert bench.engine.outcomes()[f"CustomResourceDefinition {definition['metadata']['name']}"] == "adopted"
+    assert bench.reported_up()[f"CustomResourceDefinition {definition['metadata']['name']}"] == "adopted"

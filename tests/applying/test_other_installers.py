@@ -107,8 +107,7 @@ def test_what_an_adoption_drops_is_named_first(fleet, edge1):
 def test_an_adoption_deletes_what_it_has_named(bench, edge1):
     staying, dropped, volume = adopt_with_less(bench, edge1, maxDeletions=1)
     before = edge1.uids(staying, volume)
-    bench.up()
-    assert bench.engine.outcomes()[f"Release default/{bench.name}"] == "adopted"
+    assert bench.reported_up()[f"Release default/{bench.name}"] == "adopted"
     assert edge1.lacks(dropped)
     assert edge1.uids(staying, volume) == before
 

@@ -124,10 +124,10 @@ def test_a_rename_that_fails_and_is_reverted_hands_the_objects_back(bench, edge1
 
 def test_the_objects_of_a_renamed_release_are_reported_as_moved(bench):
     t = bench.name
-    for name in ("shop", "store"):
-        bench.release(config_map(t), name=f"{t}-{name}")
-        bench.up()
-    assert bench.engine.outcomes()[f"ConfigMap default/{t}"] == "moved"
+    bench.release(config_map(t), name=f"{t}-shop")
+    bench.up()
+    bench.release(config_map(t), name=f"{t}-store")
+    assert bench.reported_up()[f"ConfigMap default/{t}"] == "moved"
 
 
 def test_a_move_to_another_namespace_that_fails_and_is_reverted_keeps_its_cluster_role(bench, edge1):

@@ -169,6 +169,8 @@ class Chaos:
         if complete:
             faults += self.oracle.after_success(desired)
             self.counts["full comparisons"] += 1
+        elif command[0] == "pulumi" and "`fleettree` run was cut short" in " ".join(output.split()):
+            self.needs_fleettree = True
         elif code and not (hit or dead or self._must_fail(desired)):
             faults.append(Fault(STUCK, f"exit code {code}"))
         self._report(faults + self._faults_of_run(code, output, hit), output)

@@ -27,11 +27,11 @@ class StandInEngine:
         self._root, self._project = root, project
         self._resources = {}  # by URN, as `pulumi stack export` has them
         self._run, self._errors = None, []
-        self.warnings, self._steps = [], []  # of the last run
+        self.warnings = []  # of the last run
 
-    def up(self, *, refresh=False):
-        """The errors of the run."""
-        self._begin()
+    def up(self, *, refresh=False, outcomes=""):
+        """The errors of the run. `outcomes` is a file for what the run reports."""
+        self._begin(outcomes)
         prepared = self._lay_out()
         if refresh:
             self._refresh()
@@ -51,17 +51,13 @@ class StandInEngine:
         self._delete(list(self._resources))
         return self._errors
 
-    def outcomes(self):
-        """What the last run reported of each object and release."""
-        return {each.subject: each.action for step in self._steps for each in step.reported.values()}
-
     def dangling(self):
         """References to resources that the state lacks, for which Pulumi would refuse to load it."""
         return {urn for each in self._resources.values() for urn in _needs(each)} - self._resources.keys()
 
-    def _begin(self):
-        self._run, self._errors = Run(self._root, self._project, STACK, RunOptions()), []
-        self.warnings, self._steps = [], []
+    def _begin(self, outcomes=""):
+        self._run, self._errors = Run(self._root, self._project, STACK, RunOptions(outcomes=outcomes)), []
+        self.warnings = []
         self._run.states = SimpleNamespace(own=cache(self._state), others=list)
 
     def _state(self):
@@ -147,7 +143,7 @@ class StandInEngine:
 
     def _step(self, resource):
         key = key_of(resource["urn"])
-        step = Step(
+        return Step(
             run=self._run,
             name=key.base.name,
             resource=key,
@@ -155,8 +151,6 @@ class StandInEngine:
             outputs=resource["outputs"],
             warn=self.warnings.append,
         )
-        self._steps.append(step)
-        return step
 
     def _urn(self, key):
         return key.urn(self._project, STACK)
