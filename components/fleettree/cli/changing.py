@@ -45,10 +45,10 @@ def preview(
     exit_code: ExitCode = False,
 ) -> None:
     """Show what `up` would do, by the stack's state."""
+    project = _project(stack)
     from fleettree.cli.running import Session
     from fleettree.runner import shards
 
-    project = _project(stack)
     variables = _narrowed(project, cluster, selector)
     previewing = Session(project, yes=True, previewing=True)
     report = previewing.run(lambda each: shards.preview(each, refresh=refresh), variables)
@@ -70,11 +70,11 @@ def up(
     format: RunFormatOption = RunFormat.TEXT,
 ) -> None:
     """Make the clusters match the documents. One that fails does not hold up the others."""
+    project = _project(stack)
     from fleettree.cli.running import session
     from fleettree.runner import shards
     from fleettree.stack.options import REVIEWED
 
-    project = _project(stack)
     with session(project, yes=yes, as_json=format is RunFormat.JSON) as started:
         variables = _narrowed(project, cluster, selector)
         if plan:
@@ -100,11 +100,11 @@ def destroy(
     format: RunFormatOption = RunFormat.TEXT,
 ) -> None:
     """Remove all that the fleet has put on its clusters."""
+    project = _project(stack)
     from fleettree.cli.running import session
     from fleettree.runner import shards
     from fleettree.stack import options
 
-    project = _project(stack)
     variables = {
         options.DETACH: options.EVERYTHING if detach else "",
         options.RELEASE_FINALIZERS: ",".join(release_finalizer or ()),
@@ -186,9 +186,16 @@ def _show_receipt(started: "Session", cluster: str) -> None:
 
 
 def _project(stack: str | None) -> "Project":
-    from fleettree.runner.project import Project
+    """Pulumi is asked for its stack while the slow imports run, so a command calls this before its own."""
+    from concurrent.futures import ThreadPoolExecutor
 
-    return Project(project_root(), stack)
+    from fleettree.runner.backend import chosen_stack
+
+    root = project_root()
+    with ThreadPoolExecutor(1) as pool:
+        chosen = pool.submit(lambda: stack or chosen_stack(root))
+        from fleettree.runner.project import Project
+    return Project(root, chosen.result())
 
 
 def _chosen(project: "Project", names: list[str] | None, selector: str | None) -> list[str] | None:

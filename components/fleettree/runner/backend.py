@@ -6,7 +6,10 @@ import secrets
 from functools import cache
 from pathlib import Path
 
+from fleettree.errors import FleetError, some
 from fleettree.formats.json_text import Json
+from fleettree.formats.yaml_reading import parse_values, read_text
+from fleettree.stack.project_root import PROJECT_FILE
 from fleettree.stack.pulumi_cli import PulumiError, pulumi
 
 LOCAL = ".fleettree"
@@ -14,6 +17,10 @@ _STATE = f"{LOCAL}/state"
 _PLAIN_LOGIN_KEYS = {"version", "current", "accounts", "accessTokens"}
 # Only what would end or change a URL's path: Pulumi remembers the selected stack by the URL's spelling.
 _ESCAPES = str.maketrans({"%": "%25", "?": "%3F", "#": "%23"})
+
+
+def read_settings(root: Path) -> Json:
+    return parse_values(read_text(root / PROJECT_FILE, PROJECT_FILE), PROJECT_FILE)
 
 
 def local_backend_variables(root: Path, settings: Json) -> dict[str, str]:
@@ -27,7 +34,22 @@ def local_backend_variables(root: Path, settings: Json) -> dict[str, str]:
     return variables
 
 
-def selected_stack(root: Path, settings: Json) -> str | None:
+def chosen_stack(root: Path) -> str:
+    return _selected_stack(root, read_settings(root)) or default_stack(root)
+
+
+def environments_in(root: Path) -> list[str]:
+    return sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
+
+
+def default_stack(root: Path) -> str:
+    present = environments_in(root)
+    if len(present) != 1 and "dev" not in present:
+        raise FleetError(f"say which environment with --stack. There are: {some(present, 20) or 'none'}")
+    return present[0] if len(present) == 1 else "dev"
+
+
+def _selected_stack(root: Path, settings: Json) -> str | None:
     """Asks what `pulumi stack select` chose. It makes no local backend."""
     variables = {}
     if _uses_local_backend(root, settings):

@@ -8,7 +8,7 @@ from typing import Self
 
 from fleettree import programs
 from fleettree.documents.environment import Environment, split_stack
-from fleettree.errors import FleetError, Location, Problems, bad_input, some
+from fleettree.errors import FleetError, Location, Problems, bad_input
 from fleettree.formats.json_text import Json
 from fleettree.formats.yaml_reading import parse_values, read_text
 from fleettree.loading.environments import environment_directory, load_environment
@@ -16,7 +16,7 @@ from fleettree.objects.selectors import LabelSelector
 from fleettree.ownership.marks import fleet_label
 from fleettree.planning.plan import Plan
 from fleettree.planning.planner import make_plan
-from fleettree.runner.backend import selected_stack
+from fleettree.runner.backend import chosen_stack, default_stack, environments_in, read_settings
 from fleettree.stack.project_root import PROJECT_FILE
 from fleettree.stack.pulumi_cli import PulumiError
 
@@ -29,20 +29,20 @@ class Project:
     @classmethod
     def offline(cls, root: Path, asked_stack: str | None) -> Self:
         """For a command that only reads the files, and so must work without Pulumi and its backend."""
-        if asked_stack or len(_environments(root)) < 2:
-            return cls(root, asked_stack or _default_stack(root))
+        if asked_stack or len(environments_in(root)) < 2:
+            return cls(root, asked_stack or default_stack(root))
         try:
             return cls(root, cls(root).stack)
         except programs.MissingProgram:
-            return cls(root, _default_stack(root))
+            return cls(root, default_stack(root))
         except PulumiError as error:
-            stack, reason = _default_stack(root), str(error).splitlines()[0]
+            stack, reason = default_stack(root), str(error).splitlines()[0]
             print(f"warning: taking {stack}, as the selected stack is not known: {reason}", file=sys.stderr)
             return cls(root, stack)
 
     @cached_property
     def settings(self) -> Json:
-        return parse_values(read_text(self.root / PROJECT_FILE, PROJECT_FILE), PROJECT_FILE)
+        return read_settings(self.root)
 
     @property
     def name(self) -> str:
@@ -53,7 +53,7 @@ class Project:
     @cached_property
     def stack(self) -> str:
         """As Pulumi is given it, perhaps with an organisation in front."""
-        return self.asked_stack or selected_stack(self.root, self.settings) or _default_stack(self.root)
+        return self.asked_stack or chosen_stack(self.root)
 
     @property
     def stack_name(self) -> str:
@@ -86,17 +86,6 @@ class Project:
         if not (self.root / path).is_file():
             return {}
         return parse_values(read_text(self.root / path, str(path)), str(path))
-
-
-def _environments(root: Path) -> list[str]:
-    return sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
-
-
-def _default_stack(root: Path) -> str:
-    present = _environments(root)
-    if len(present) != 1 and "dev" not in present:
-        raise FleetError(f"say which environment with --stack. There are: {some(present, 20) or 'none'}")
-    return present[0] if len(present) == 1 else "dev"
 
 
 def selected_clusters(
