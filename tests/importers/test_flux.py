@@ -247,9 +247,9 @@ def test_a_releases_options_carry_over(work):
             "web", upgrade=upgrade, timeout="9m", postRenderers=[{"kustomize": {"patches": [patch]}}]
         ),
     )
-    options = ("crds", "atomic", "timeout", "waitForJobs")
-    assert [found["plain"].body.get(each) for each in options] == ["Create", None, None, True]
-    assert [found["web"].body.get(each) for each in options] == [None, True, "9m", True]
+    options = ("crds", "atomic", "timeout", "wait", "waitForJobs")
+    assert [found["plain"].body.get(each) for each in options] == ["Create", None, None, True, True]
+    assert [found["web"].body.get(each) for each in options] == [None, True, "9m", True, True]
     assert found["web"].body["patches"] == [patch | {"patch": [{"op": "remove", "path": "/spec/type"}]}]
 
 

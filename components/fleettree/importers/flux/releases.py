@@ -65,7 +65,7 @@ def _options(spec: Field) -> Json:
         uninstall["disableHooks"].refuse("Set it for install and upgrade too, or for none")
     return {
         "crds": _crds(install, upgrade),
-        "wait": None if waits else False,
+        "wait": waits,  # in place, so that post-install hooks find the workloads ready
         "waitForJobs": not _agreed(spec, "disableWaitForJobs") and waits,
         "timeout": next(filter(None, timeouts), None),
         "atomic": _rolls_back(upgrade) and waits,
