@@ -52,7 +52,7 @@ class _Watch:
         except Failed as error:
             trouble = trouble_of(api, live)
             raise Failed(f"on {api.name}, {error}" + (f"; {trouble.text}" if trouble else "")) from None
-        if reason is None or _binds_on_first_use(api, live):
+        if reason is None or binds_on_first_use(api, live):
             return False
         if time.monotonic() - self._looked_at_pods >= _LOOK_AT_PODS_EVERY:
             self._look_at_pods(live)
@@ -69,7 +69,7 @@ class _Watch:
             raise Failed(f"on {self._api.name}, {Ref.of(live)} is not ready: {trouble.text}")
 
 
-def _binds_on_first_use(api: Api, live: Json) -> bool:
+def binds_on_first_use(api: Api, live: Json) -> bool:
     """Such a claim stays Pending until a Pod needs it, and that Pod may come after this wait."""
     if Ref.of(live).group_kind != VOLUME_CLAIM or "volume.kubernetes.io/selected-node" in annotations_of(
         live

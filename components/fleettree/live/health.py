@@ -8,18 +8,22 @@ from fleettree.errors import some
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.kube.waiting import Deadline, wait_for
-from fleettree.live.awaiting import await_ready, awaited_in_release
+from fleettree.live.awaiting import await_ready, awaited_in_release, binds_on_first_use
 from fleettree.live.chart_rendering import content_digest
 from fleettree.live.drift import changed_paths
+from fleettree.live.pod_trouble import trouble_of
 from fleettree.live.records import records_of
 from fleettree.live.release_history import History
 from fleettree.live.releases import object_drift
-from fleettree.objects.kinds import RELEASE, Ref
+from fleettree.objects.kinds import CLUSTER_API_CLUSTER, RELEASE, Ref
 from fleettree.objects.phases import is_hook
-from fleettree.objects.readiness import removes_itself
+from fleettree.objects.readiness import Failed, condition, removes_itself, why_not_ready
 from fleettree.ownership.leaves import MANAGEMENT
 from fleettree.planning.plan import Leaf
 from fleettree.stack.stored import HOOK
+
+_REPLICATED = {("apps", "Deployment"), ("apps", "StatefulSet")}
+_DAEMON_SET = ("apps", "DaemonSet")
 
 
 def await_healthy(
@@ -31,7 +35,7 @@ def await_healthy(
         here = [each for each in awaits if each["target"] == target]
         await_ready(api, [each for awaited in here for each in _objects_of(api, awaited)], deadline)
         for check in (each for each in here if "jsonPath" in each):
-            wait_for(deadline, partial(_why_unhealthy, api, check))
+            wait_for(deadline, partial(why_check_fails, api, check))
 
 
 def _objects_of(api: Api, awaited: Json) -> list[Json]:
@@ -59,7 +63,44 @@ def why_not_current(api: Api, root: Path, leaf: Leaf) -> str | None:
     return f"{ref} differs in {some(paths)}" if paths else None
 
 
-def _why_unhealthy(api: Api, check: Json) -> str | None:
+def why_unhealthy(api: Api, live: Json) -> str | None:
+    """Whether it works now. That asks more than a run waits for, and gives the Pods' own words."""
+    try:
+        reason = why_not_ready(live) or _why_not_working(live)
+    except Failed as error:
+        reason = str(error)
+    if reason is None or binds_on_first_use(api, live):
+        return None
+    trouble = trouble_of(api, live)
+    return f"{reason}: {trouble.text}" if trouble and trouble.text not in reason else reason
+
+
+def _why_not_working(live: Json) -> str | None:
+    """A run does not wait for these, since it could not hurry them."""
+    ref, status = Ref.of(live), live.get("status") or {}
+    if ref.group_kind in _REPLICATED:  # paused, or updated by hand
+        ready, wanted = status.get("readyReplicas", 0), live["spec"].get("replicas", 1)
+        return f"{ref} is not ready: readyReplicas is {ready} of {wanted}" if ready < wanted else None
+    if ref.group_kind == CLUSTER_API_CLUSTER:
+        found = condition(live, "Available") or condition(live, "Ready")
+        if found.get("status") != "True":
+            return (
+                f"{ref} is not ready: {found.get('message') or found.get('reason') or 'it does not say why'}"
+            )
+    return None
+
+
+def why_idle(live: Json) -> str | None:
+    """A workload that wants no Pod counts as healthy, since that may be meant. It is still worth saying."""
+    ref = Ref.of(live)
+    if ref.group_kind == _DAEMON_SET and (live.get("status") or {}).get("desiredNumberScheduled") == 0:
+        return f"{ref} has no Pods: no node matches it"
+    if ref.group_kind in _REPLICATED and live["spec"].get("replicas") == 0:
+        return f"{ref} has no Pods: it is scaled to zero"
+    return None
+
+
+def why_check_fails(api: Api, check: Json) -> str | None:
     import jsonpath  # slow to import, and few fleets have health checks
 
     ref = Ref(

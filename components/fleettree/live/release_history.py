@@ -22,9 +22,9 @@ _SVELTOS = "manager"  # the field manager of its controller, as of any program t
 
 
 class History:
-    def __init__(self, api: Api, ref: Ref) -> None:
+    def __init__(self, api: Api, ref: Ref, records: list[Record] | None = None) -> None:
         self.api, self.ref = api, ref
-        self.records = records_of(api, ref)
+        self.records = records or records_of(api, ref)
         self._known: KnownRelease | None = None
 
     @property

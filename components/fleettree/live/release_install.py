@@ -62,12 +62,27 @@ def _history_of(step: Step, api: Api) -> History:
     return history
 
 
+def admitted_claim(step: Step, history: History) -> Claim:
+    """Raises Refused unless the release may be claimed."""
+    api, claim, settings = history.api, step.claim(history.api), step.settings
+    if not history.installed:
+        return claim
+    found = Existing(
+        description=f"{history.ref} on {api.name}",
+        claims=history.claims().values(),
+        last_claim=kept_by(history.records[-1].secret, api.uid),
+    )
+    return replace(claim, adopted=admit(found, claim.fleet, settings.adopt, settings.part))
+
+
 class _Installation:
     def __init__(self, step: Step, api: Api) -> None:
         self._step, self._api, self._release = step, api, release_in(step.inputs)
         self._history = _history_of(step, api)
         self._others = [each for key, each in self._history.claims().items() if key not in step.own_keys(api)]
-        self._members = Members(step, self._history, self._admitted_claim(), recorded_objects(step.outputs))
+        self._members = Members(
+            step, self._history, admitted_claim(step, self._history), recorded_objects(step.outputs)
+        )
         self._timeout = self._release.get("timeout") or step.settings.timeout
         self._crds: list[Claimed] = []
         self._maybe_written = False
@@ -84,17 +99,6 @@ class _Installation:
             raise Unfinished(error, self._outputs()) from None
         report_arrival(self._step, arrival)
         return self._outputs()
-
-    def _admitted_claim(self) -> Claim:
-        history, claim, settings = self._history, self._step.claim(self._api), self._step.settings
-        if not history.installed:
-            return claim
-        found = Existing(
-            description=f"{history.ref} on {self._api.name}",
-            claims=history.claims().values(),
-            last_claim=kept_by(history.records[-1].secret, self._api.uid),
-        )
-        return replace(claim, adopted=admit(found, claim.fleet, settings.adopt, settings.part))
 
     @property
     def _claims(self) -> list[Claim]:

@@ -18,7 +18,8 @@ from fleettree.live.release_removal import delete
 from fleettree.live.step import Step
 from fleettree.objects.kinds import Ref
 from fleettree.objects.readiness import removes_itself
-from fleettree.ownership.marks import claims_on
+from fleettree.ownership.marks import CONTENT_MANAGER, claims_on
+from fleettree.ownership.release_marks import HELM_MANAGER
 from fleettree.stack.stored import release_in
 
 __all__ = ["crd_drift", "delete", "ensure", "object_drift", "read"]
@@ -58,12 +59,14 @@ def crd_drift(api: Api, root: Path, release: Json, fleet: str) -> Iterator[str]:
         live = api.get(Ref.of(manifest), manifest["apiVersion"])
         ours = live and any(claim.fleet == fleet for claim in claims_on(live, api.uid).values())
         if live is None or (ours and release.get("crds") != "Create"):
-            yield from object_drift(api, release, [manifest])
+            yield from object_drift(api, release, [manifest], CONTENT_MANAGER)
 
 
-def object_drift(api: Api, release: Json, manifests: list[Json]) -> Iterator[str]:
+def object_drift(
+    api: Api, release: Json, manifests: list[Json], manager: str = HELM_MANAGER
+) -> Iterator[str]:
     for manifest in manifests:
-        paths = changed_paths(api, manifest, ignored_paths(release, manifest))
+        paths = changed_paths(api, manifest, ignored_paths(release, manifest), manager)
         if paths:
             yield f"{Ref.of(manifest)} differs in {', '.join(paths)}"
         elif paths is None and not removes_itself(manifest):

@@ -30,7 +30,7 @@ def _held(wanted: Any, live: Any, steps: list[str], owned: Json | None) -> Any:
         items = list(wanted)
         for index, item in enumerate(wanted):
             if steps[0] in ("*", str(index)):
-                other = _counterpart(item, index, live)
+                other = counterpart(item, index, live)
                 items[index] = _held(item, other, steps[1:], _owned_in_item(owned, other))
         return items
     return wanted
@@ -59,7 +59,7 @@ def _owned_in_item(owned: Json | None, item: Any) -> Json | None:
     return None
 
 
-def _counterpart(item: Any, index: int, live: list[Any]) -> Any:
+def counterpart(item: Any, index: int, live: list[Any]) -> Any:
     """By name where items have one, since an injected sidecar shifts the indexes."""
     if isinstance(item, dict) and "name" in item:
         return next(

@@ -6,14 +6,14 @@ from fleettree.formats.json_text import Json
 from fleettree.objects.kinds import annotations_of, with_metadata
 
 MASK = "(secret)"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # in an export, it repeats the data
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # in an export, it repeats the data
 
 
 def mask_secret(manifest: Json) -> Json:
     if (manifest["apiVersion"], manifest["kind"]) != ("v1", "Secret"):
         return manifest
-    if _LAST_APPLIED in (annotations := annotations_of(manifest)):
-        manifest = with_metadata(manifest, annotations=annotations | {_LAST_APPLIED: MASK})
+    if LAST_APPLIED in (annotations := annotations_of(manifest)):
+        manifest = with_metadata(manifest, annotations=annotations | {LAST_APPLIED: MASK})
     return manifest | {
         field: dict.fromkeys(values, MASK) if isinstance(values, dict) else MASK
         for field in ("data", "stringData")

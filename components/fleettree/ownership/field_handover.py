@@ -13,20 +13,25 @@ def applied_fields(live: Json, manager: str) -> Json:
     return next((each.get("fieldsV1", {}) for each in _entries(live) if _is_apply(each, manager)), {})
 
 
+def written_fields(live: Json, managers: Set[str]) -> Json:
+    """All that these managers wrote, by apply or by update."""
+    fields: Json = {}
+    for each in _entries_of(live, managers):
+        fields = union(fields, each.get("fieldsV1", {}))
+    if live["kind"] == "Secret" and "f:stringData" in fields:
+        # The server stores stringData as data, and then takes those keys for nobody's.
+        texts = fields.pop("f:stringData")
+        fields = union(fields, {"f:data": texts})
+    return fields
+
+
 def inherited(live: Json, manager: str, predecessors: Set[str]) -> list[Json] | None:
     """Gives the manager's apply all that it or its predecessors wrote in any way. None if it has that.
 
     Helm 3, for one, writes by update, and an apply removes only what an apply has set.
     """
     entries, names = _entries(live), {manager, *predecessors}
-    ours = [each for each in entries if each.get("manager") in names and not each.get("subresource")]
-    fields: Json = {}
-    for each in ours:
-        fields = _union(fields, each.get("fieldsV1", {}))
-    if live["kind"] == "Secret" and "f:stringData" in fields:
-        # The server stores stringData as data, and then takes those keys for nobody's.
-        texts = fields.pop("f:stringData")
-        fields = _union(fields, {"f:data": texts})
+    ours, fields = _entries_of(live, names), written_fields(live, names)
     if not ours or (len(ours) == 1 and fields == applied_fields(live, manager)):
         return None
     newest = max(ours, key=lambda each: each.get("time", ""))
@@ -50,6 +55,12 @@ def _entries(live: Json) -> list[Json]:
     return list(live["metadata"].get("managedFields", ()))
 
 
+def _entries_of(live: Json, managers: Set[str]) -> list[Json]:
+    return [
+        each for each in _entries(live) if each.get("manager") in managers and not each.get("subresource")
+    ]
+
+
 def _is_apply(entry: Json, manager: str) -> bool:
     return (entry.get("manager"), entry.get("operation"), entry.get("subresource")) == (
         manager,
@@ -58,8 +69,8 @@ def _is_apply(entry: Json, manager: str) -> bool:
     )
 
 
-def _union(one: Json, other: Json) -> Json:
-    return {field: _union(one.get(field, {}), other.get(field, {})) for field in one | other}
+def union(one: Json, other: Json) -> Json:
+    return {field: union(one.get(field, {}), other.get(field, {})) for field in one | other}
 
 
 def _trimmed(theirs: Json, before: Json, after: Json) -> Json:

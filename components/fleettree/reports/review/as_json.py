@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict
 
 from fleettree.formats.json_text import Json
+from fleettree.objects.differences import Field
 from fleettree.reports.review.entries import Action, Entry, Folded, Review, Statement, fold
-from fleettree.reports.review.fields import Field
 
 _ONE_BY_ONE = (Action.DELETE, Action.RECREATE, Action.KEEP)
 

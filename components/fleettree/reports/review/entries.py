@@ -8,10 +8,10 @@ from functools import cache
 from typing import NamedTuple
 
 from fleettree.formats.json_text import Json
+from fleettree.objects.differences import Field
 from fleettree.objects.kinds import Ref, annotations_of
 from fleettree.ownership.leaves import LeafId
 from fleettree.ownership.marks import ON_IMMUTABLE
-from fleettree.reports.review.fields import Field
 
 ANY_CLUSTER = "<cluster>"
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')

@@ -1,19 +1,14 @@
 """The lines of a plan, which the terminal and Markdown both show."""
 
-import difflib
-import itertools
-import json
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from fleettree.errors import some
-from fleettree.formats.json_text import to_yaml
+from fleettree.objects.differences import field_lines
 from fleettree.reports.review.entries import Action, Review, Statement, fold
-from fleettree.reports.review.fields import Field
 from fleettree.reports.writing import counted
 
-_ONE_LINE = 100
 _WORDS = {  # the section's title, the sign of its lines, and how the summary counts them
     Action.DELETE: ("Deleted", "-", "to delete"),
     Action.RECREATE: ("May be deleted and created again", "!", "may be recreated"),
@@ -80,25 +75,4 @@ def _group(cause: str, clusters: tuple[str, ...], statements: list[Statement]) -
     for each in statements:
         yield Line(_WORDS[each.action][1], f"{each.subject} ({each.remark})" if each.remark else each.subject)
         for field in each.fields:
-            yield from (Line(sign, f"    {text}", detail=True) for sign, text in _field(field))
-
-
-def _field(field: Field) -> Iterator[tuple[str, str]]:
-    path, before, after = field
-    values = [each for each in (before, after) if each is not None]
-    if before == after:
-        yield "!", f"{path}: a secret value changes"
-    elif all(len(each) <= _ONE_LINE and "\\n" not in each for each in values):
-        yield from ((sign, f"{path}: {each}") for sign, each in (("-", before), ("+", after)) if each)
-    else:
-        yield " ", f"{path}:"
-        compared = difflib.unified_diff(_lines(before), _lines(after), n=1, lineterm="")
-        for line in itertools.islice(compared, 3, None):
-            yield (" ", "  …") if line.startswith("@") else (line[0], f"  {line[1:]}")
-
-
-def _lines(text: str | None) -> list[str]:
-    if text is None:
-        return []
-    value = json.loads(text)
-    return value.split("\n") if isinstance(value, str) else to_yaml(value).split("\n")[:-1]
+            yield from (Line(sign, f"    {text}", detail=True) for sign, text in field_lines(field))

@@ -13,11 +13,11 @@ from fleettree.changes.refusals import Allowances, refusals
 from fleettree.errors import describe
 from fleettree.formats.json_text import Json
 from fleettree.kube.sources import kubeconfig_sources
+from fleettree.objects.differences import Field, Side, differences, plain_differences, same
 from fleettree.ownership.facts import Delete, Unclaim
 from fleettree.planning.plan import Leaf, Part, Plan
 from fleettree.reports.review.causes import Causes, PartKey
 from fleettree.reports.review.entries import Action, Entry, Statement, about, updated
-from fleettree.reports.review.fields import Field, Side, differences, plain_differences, same
 from fleettree.stack.neighbours import find_new_homes
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from fleettree.changes.change_set import Planned, remark_on
 from fleettree.changes.comparing import decide_inside
 from fleettree.errors import FleetError, Problem
+from fleettree.objects.differences import Field, Side, differences
 from fleettree.objects.kinds import Ref
 from fleettree.ownership.facts import Condition, Delete
 from fleettree.reports.release_contents import Content, Contents, ReleaseContents
 from fleettree.reports.review.entries import Action, Entry, about, updated
-from fleettree.reports.review.fields import Field, Side, differences
 from fleettree.reports.review.leaf_changes import LeafChanges, ReleaseChange
 
 

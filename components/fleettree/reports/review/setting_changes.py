@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.formats.json_text import Json
+from fleettree.objects.differences import plain_differences
 from fleettree.planning.digest import cluster_settings, fleet_settings, part_settings
 from fleettree.planning.plan import Part, Plan
 from fleettree.reports.review.entries import Action, Entry, Statement
-from fleettree.reports.review.fields import plain_differences
 from fleettree.reports.review.leaf_changes import LeafChanges
 
 _POLICIES = {"stop_matching_behavior", "on_retirement", "rollout", "include_crds", "include_namespace"}

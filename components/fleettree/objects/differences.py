@@ -1,13 +1,17 @@
 """The fields in which two bodies differ: found in the real values, and told in those that may be shown."""
 
+import difflib
+import itertools
+import json
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from fleettree.formats.json_text import to_json
+from fleettree.formats.json_text import to_json, to_yaml
 from fleettree.objects.masking import MASK
 
 _ABSENT = object()
+_ONE_LINE = 100
 _PLAIN_KEY = re.compile(r"[A-Za-z_][-\w]*")
 
 
@@ -80,3 +84,25 @@ def _positions(items: list[Any]) -> dict[str, int]:
         if isinstance(each, dict) and isinstance(each.get("name"), str)
     }
     return named if len(named) == len(items) else {}
+
+
+def field_lines(field: Field) -> Iterator[tuple[str, str]]:
+    """Puts a field into words: each line with its sign, as in a diff."""
+    path, before, after = field
+    values = [each for each in (before, after) if each is not None]
+    if before == after:
+        yield "!", f"{path}: a secret value changes"
+    elif all(len(each) <= _ONE_LINE and "\\n" not in each for each in values):
+        yield from ((sign, f"{path}: {each}") for sign, each in (("-", before), ("+", after)) if each)
+    else:
+        yield " ", f"{path}:"
+        compared = difflib.unified_diff(_lines(before), _lines(after), n=1, lineterm="")
+        for line in itertools.islice(compared, 3, None):
+            yield (" ", "  …") if line.startswith("@") else (line[0], f"  {line[1:]}")
+
+
+def _lines(text: str | None) -> list[str]:
+    if text is None:
+        return []
+    value = json.loads(text)
+    return value.split("\n") if isinstance(value, str) else to_yaml(value).split("\n")[:-1]
