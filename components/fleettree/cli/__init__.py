@@ -41,7 +41,7 @@ def _application() -> typer.Typer:
         *(scaffolding.init, setting_up.env, setting_up.demo),
         *(reporting.plan, reporting.render, reporting.tree, reporting.why, inspecting.urn),
         *(changing.preview, changing.up, changing.destroy, changing.retire, changing.move),
-        *(inspecting.drift, inspecting.audit, discovering.discover),
+        *(inspecting.status, inspecting.diff, inspecting.drift, inspecting.audit, discovering.discover),
         *(scaffolding.lock, scaffolding.schema, scaffolding.shards, importing.convert),
     ):
         app.command()(command)

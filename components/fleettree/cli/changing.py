@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fleettree.cli.inspecting import show_admission
 from fleettree.cli.options import DIFFERENCES_FOUND, Clusters, ExitCode, Selector, Stack, Yes, project_root
 from fleettree.errors import FleetError, Refused
 
@@ -52,6 +53,7 @@ def preview(
     variables = _narrowed(project, cluster, selector)
     previewing = Session(project, yes=True, previewing=True)
     report = previewing.run(lambda each: shards.preview(each, refresh=refresh), variables)
+    show_admission(project, _chosen(project, cluster, selector), None)
     if exit_code and report.outcomes:
         raise typer.Exit(DIFFERENCES_FOUND)
 

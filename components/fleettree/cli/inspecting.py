@@ -1,6 +1,7 @@
 """The commands that look at a stack and its clusters without changing them."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,15 +12,26 @@ from fleettree.cli.options import (
     ExitCode,
     Format,
     FormatOption,
+    Profiles,
     Selector,
     Stack,
+    environment_names,
     project_root,
 )
-from fleettree.errors import FleetError, Problems, some
+from fleettree.errors import FleetError, Problems, Refused, some
 
 if TYPE_CHECKING:
     from fleettree.runner.inspection import Inspection
+    from fleettree.runner.live_view import LiveView
     from fleettree.runner.project import Project
+
+
+class StatusFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    HTML = "html"
+    PROMETHEUS = "prometheus"
 
 
 def urn(cluster: Annotated[str, typer.Argument(help="The cluster's name.")], stack: Stack = None) -> None:
@@ -42,44 +54,114 @@ def urn(cluster: Annotated[str, typer.Argument(help="The cluster's name.")], sta
     print(owner_key(Owner("cluster", cluster)).urn(project.name, home))
 
 
+def status(
+    stack: Stack = None,
+    everywhere: Annotated[bool, typer.Option("--all", help="Every environment.")] = False,
+    cluster: Clusters = None,
+    selector: Selector = None,
+    profile: Profiles = None,
+    format: Annotated[StatusFormat, typer.Option("--format", help="How to print it.")] = StatusFormat.TEXT,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help="Exit with 3 unless all is in sync and healthy.")
+    ] = False,
+) -> None:
+    """Show clusters by add-ons: versions, whether each is in sync and healthy, and why not."""
+    from fleettree.reports.status.addons import State, addons_of
+    from fleettree.reports.status.output import show_status
+    from fleettree.runner.live_views import open_all_views, open_view
+    from fleettree.runner.project import Project
+
+    root, failures = project_root(), Problems()
+    if everywhere:
+        projects = [Project(root, name) for name in environment_names()]
+        views = open_all_views(projects, cluster, selector, profile, failures)
+    else:
+        views = [open_view(Project(root, stack), cluster, selector, profile, with_paused=True)]
+    addons = [each for view in views for each in addons_of(view.look(thorough=format is StatusFormat.HTML))]
+    show_status(addons, format, Project(root).name)
+    failures.raise_any()
+    if exit_code and any(each.state is not State.FINE for each in addons):
+        raise typer.Exit(DIFFERENCES_FOUND)
+
+
+def diff(
+    stack: Stack = None,
+    cluster: Clusters = None,
+    selector: Selector = None,
+    profile: Profiles = None,
+    format: FormatOption = Format.TEXT,
+    exit_code: ExitCode = False,
+) -> None:
+    """Show how the clusters differ from the documents, with values, and what `up` would refuse."""
+    from fleettree.reports.review.live_changes import live_review, unseen
+    from fleettree.reports.review.output import show_review
+
+    view = _view(stack, cluster, selector, profile)
+    found = view.look(thorough=True)
+    review = live_review(found, view.refusals(found.changes))
+    show_review(review, format)
+    if failures := unseen(found):
+        raise FleetError("\n".join(failures))
+    if exit_code and (review.entries or review.refusals):
+        raise typer.Exit(DIFFERENCES_FOUND)
+
+
+def show_admission(project: "Project", clusters: list[str] | None, profiles: list[str] | None) -> None:
+    """For `preview`: what only the clusters can say. Raises if `up` would refuse to take something."""
+    from fleettree.reports.review.live_changes import admission_review
+    from fleettree.reports.review.output import show_review
+    from fleettree.runner.live_view import LiveView
+
+    has_documents = project.environment_name in environment_names()
+    if not has_documents or project.load().fleet.spec.delivery != "guarded":
+        return
+    review = admission_review(LiveView(project, clusters, profiles).look(thorough=True, only_changed=True))
+    if review.entries or review.refusals:
+        print("\nWhat exists already, and would be adopted or refused:\n", flush=True)
+        show_review(review, Format.TEXT)
+    if review.refusals:
+        raise Refused("`up` would be refused, as shown above")
+
+
 def drift(
     stack: Stack = None,
     cluster: Clusters = None,
     selector: Selector = None,
+    profile: Profiles = None,
     format: FormatOption = Format.TEXT,
     exit_code: ExitCode = False,
 ) -> None:
-    """Compare what is live with what the documents want."""
+    """Name what differs from the documents, and the fields that were added by hand."""
     from fleettree.runner import inspection
-    from fleettree.runner.project import selected_clusters
 
-    _report(
-        stack,
-        lambda project: inspection.drift(project, selected_clusters(project.load(), cluster, selector)),
-        format,
-        exit_code,
-    )
+    _report([inspection.drift(_view(stack, cluster, selector, profile))], format, exit_code)
 
 
 def audit(stack: Stack = None, format: FormatOption = Format.TEXT, exit_code: ExitCode = False) -> None:
     """Compare the marks on live objects with the stack's state."""
     from fleettree.runner import inspection
-
-    _report(stack, inspection.audit, format, exit_code)
-
-
-def _report(
-    stack: str | None, inspect: Callable[["Project"], "Inspection"], format: Format, exit_code: bool
-) -> None:
-    import json
-    from dataclasses import asdict
-
-    from fleettree.cli.terminal import printable
     from fleettree.runner.project import Project
     from fleettree.runner.shards import shards_of
 
     project = Project(project_root(), stack)
-    results = [inspect(each) for each in (project, *shards_of(project))]
+    _report([inspection.audit(each) for each in (project, *shards_of(project))], format, exit_code)
+
+
+def _view(
+    stack: str | None, clusters: list[str] | None, selector: str | None, profiles: list[str] | None
+) -> "LiveView":
+    from fleettree.runner.live_views import open_view
+    from fleettree.runner.project import Project
+
+    return open_view(Project(project_root(), stack), clusters, selector, profiles)
+
+
+def _report(results: Sequence["Inspection"], format: Format, exit_code: bool) -> None:
+    import json
+    from dataclasses import asdict
+
+    from fleettree.cli.terminal import printable
+
     findings = [finding for each in results for finding in each.findings]
     failures = [failure for each in results for failure in each.failures]
     checked, differing = sum(each.checked for each in results), sum(each.differs for each in findings)

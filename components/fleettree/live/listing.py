@@ -66,6 +66,9 @@ class Listing:
                             Record(secret)
                         )
 
+    def newest_records(self) -> list[Record]:
+        return [max(each, key=lambda record: record.number) for each in self._records.values() if each]
+
     def recent_history(self, release: Ref) -> History:
         """It may lack the superseded revisions."""
         return History(self.api, release, sorted(self._records[release], key=lambda each: each.number))

@@ -1,13 +1,14 @@
 """Masks the fields in which a live object differs. A live value may be a secret that the files had before."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cached_property
 
 from fleettree.formats.json_text import Json, to_json
 from fleettree.objects.differences import Field
 from fleettree.objects.kinds import SECRET, Ref
 from fleettree.objects.masking import MASK
-from fleettree.objects.redaction import scalars
+from fleettree.objects.redaction import hide_secrets, holds_secret, scalars
 
 NOT_SHOWN = "(not shown)"
 
@@ -49,3 +50,28 @@ def _may_have_been_secret(field: Field) -> bool:
     """The files no longer say where the value of a field that they have dropped came from."""
     is_text = (field.before or "").startswith(('"', "{", "["))
     return is_text and not field.path.startswith("metadata.labels")
+
+
+class KnownSecrets:
+    """Finds secrets by their values, wherever a cluster has put them. They are fetched only if needed."""
+
+    def __init__(self, secrets: Callable[[], set[str]], public: Callable[[], set[str]]) -> None:
+        self._fetch_secrets, self._fetch_public = secrets, public
+
+    @cached_property
+    def _public(self) -> set[str]:
+        return self._fetch_public()
+
+    @cached_property
+    def _secrets(self) -> set[str]:
+        return self._fetch_secrets() - self._public
+
+    def hide_in_text(self, text: str) -> str:
+        return hide_secrets(text, self._secrets, self._public) if text and self._secrets else text
+
+    def hide_in_field(self, field: Field) -> Field:
+        if holds_secret(field.path, self._secrets):
+            return masked(field._replace(path=self.hide_in_text(field.path)))
+        if field.before and holds_secret(field.before, self._secrets):
+            return field._replace(before=to_json(MASK))
+        return field

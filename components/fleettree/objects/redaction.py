@@ -47,6 +47,11 @@ def hide_secrets(message: str, secrets: Iterable[str], public: Set[str]) -> str:
     return "".join(MASK if secret else "".join(letter for _, letter in run) for secret, run in runs)
 
 
+def holds_secret(text: str, secrets: Iterable[str]) -> bool:
+    """Whether the text has a whole secret, in any common spelling."""
+    return any(_find_wholes(text, {form for value in secrets for form in _spellings(value)}))
+
+
 def _find_wholes(message: str, forms: Set[str]) -> Iterator[tuple[int, int]]:
     for form in forms:
         if len(form) >= _SHORTEST_WHOLE and form in message:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ from fleettree.runner.esc import esc_variables
 from fleettree.runner.project import Project
 from fleettree.runner.shell import variables_for
 from fleettree.stack.pulumi_cli import PulumiError, pulumi
+from fleettree.stack.settings import encrypted_settings
 from fleettree.stack.state import State
 
 
@@ -40,6 +42,17 @@ def _secrets_provider(project: Project) -> str:
         if settings.get("secretsprovider") or settings.get("encryptionsalt"):
             return f"--secrets-provider={settings.get('secretsprovider') or 'passphrase'}"
     return "--secrets-provider=default"
+
+
+def read_state(project: Project) -> State:
+    """For commands that change nothing: a stack that does not exist is empty, and is not created."""
+    enter(project)
+    try:
+        return State.export(project.root, project.stack)
+    except PulumiError as error:
+        if "no stack named" not in str(error):
+            raise
+    return State()
 
 
 def _discard_torn_metadata(project: Project) -> bool:
@@ -73,6 +86,24 @@ def stack_secrets(project: Project) -> Callable[[str], str | None]:
         return {key: entry["value"] for key, entry in listed.items()}
 
     return lambda key: config().get(key if ":" in key else f"{project.name}:{key}")
+
+
+def all_stack_secrets(project: Project) -> Callable[[], set[str]]:
+    """Pulumi is asked once, when they are first needed, and only if the stack's settings have any."""
+    reading = threading.Lock()
+
+    @cache
+    def values() -> set[str]:
+        if not encrypted_settings(project.root, project.stack_name):
+            return set()
+        listed = json.loads(pulumi(project.root, project.stack, "config", "--json", "--show-secrets"))
+        return {entry["value"] for entry in listed.values() if entry.get("secret")}
+
+    def once() -> set[str]:
+        with reading:
+            return values()
+
+    return once
 
 
 def select_stack(project: Project) -> None:

@@ -20,8 +20,7 @@ def review_json(review: Review) -> Json:
     return listed | {
         "version": 1,
         "environment": review.environment,
-        "base": review.base,
-        "digest": review.digest,
+        **({} if review.live else {"base": review.base, "digest": review.digest}),
         "only": review.only,
         "refusals": review.refusals,
         "notes": review.notes,

@@ -14,12 +14,14 @@ _SECTION_FRAME = 2 * (_LONGEST_LINE + 1) + 200  # two fences at their longest, a
 
 def review_markdown(review: Review) -> str:
     head = (
-        f"### Plan for {code(review.environment)}\n\n"
+        f"### {review.command.capitalize()} for {code(review.environment)}\n\n"
         f"**{summary(review).capitalize()}**, {compared_with(review)}.\n"
     )
     whole = [Section(title, [_clipped(line) for line in lines]) for title, lines in sections(review)]
     room = COMMENT_LIMIT - len(head.encode()) - _SECTION_FRAME * len(whole)
-    return head + "".join(map(_section, whole, _fitting(whole, room)))
+    return head + "".join(
+        _section(*each, review.command) for each in zip(whole, _fitting(whole, room), strict=True)
+    )
 
 
 def _clipped(line: Line) -> Line:
@@ -44,8 +46,9 @@ def _fitting(whole: Sequence[Section], room: int) -> list[list[Line]]:
     return [[each.lines[n] for n in sorted(chosen)] for each, chosen in zip(whole, kept, strict=True)]
 
 
-def _section(section: Section, lines: list[Line]) -> str:
+def _section(section: Section, lines: list[Line], command: str) -> str:
     text = f"\n#### {section.title}\n\n" + (fenced(map(str, lines), "diff") if lines else "")
     if cut := len(section.lines) - len(lines):
-        text += f"\n**{counted(cut, 'more line')} cut to fit a comment.** `fleettree plan` prints them all.\n"
+        more = counted(cut, "more line")
+        text += f"\n**{more} cut to fit a comment.** `fleettree {command}` prints them all.\n"
     return text

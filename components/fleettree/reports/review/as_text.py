@@ -16,7 +16,10 @@ def review_text(review: Review) -> Text:
 
 
 def _lines(review: Review) -> Iterator[list[Span]]:
-    yield [(f"Plan for {review.environment}", "bold"), (f" {compared_with(review)}", "dim")]
+    yield [
+        (f"{review.command.capitalize()} for {review.environment}", "bold"),
+        (f" {compared_with(review)}", "dim"),
+    ]
     for title, lines in sections(review):
         yield from ([], [(title, "bold underline")])
         for line in lines:

@@ -51,12 +51,17 @@ class Folded(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class Review:
     environment: str
-    base: str | None
-    digest: str
+    live: bool = False  # against the clusters, so with no base and no digest
+    base: str | None = None
+    digest: str = ""
     only: list[str] | None
     entries: list[Entry]
     refusals: list[str]
     notes: list[str]
+
+    @property
+    def command(self) -> str:
+        return "diff" if self.live else "plan"
 
 
 def about(
@@ -91,7 +96,7 @@ def fold(entries: Iterable[Entry]) -> list[Folded]:
         equal.setdefault((entry.statement, entry.cluster is None), []).append(entry.cluster or "")
     alike: dict[tuple[Statement, bool], tuple[Statement, list[str]]] = {}
     for (statement, fleet_wide), clusters in equal.items():
-        general = statement if fleet_wide or len(clusters) > 1 else _nameless(statement, clusters[0])
+        general = statement if fleet_wide or len(clusters) > 1 else _without_name(statement, clusters[0])
         alike.setdefault((general, fleet_wide), (statement, []))[1].extend(filter(None, clusters))
     return [
         Folded(general if len(clusters) > 1 else literal, tuple(sorted(set(clusters))))
@@ -105,9 +110,13 @@ def _as_a_word(cluster: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<![A-Za-z0-9\\])|(?<=\\[nt])){re.escape(cluster)}(?![A-Za-z0-9])")
 
 
-def _nameless(statement: Statement, cluster: str) -> Statement:
+def nameless(text: str, cluster: str) -> str:
+    return _as_a_word(cluster).sub(ANY_CLUSTER, text) if cluster in text else text
+
+
+def _without_name(statement: Statement, cluster: str) -> Statement:
     def general(text: str) -> str:
-        return _as_a_word(cluster).sub(ANY_CLUSTER, text) if cluster in text else text
+        return nameless(text, cluster)
 
     def value(text: str | None) -> str | None:
         return text and _STRING.sub(lambda found: general(found[0]), text)

@@ -48,6 +48,7 @@ def summary(review: Review) -> str:
 
 def compared_with(review: Review) -> str:
     base = f"against {review.base[:10]}" if review.base else "against an empty fleet"
+    base = "against the live clusters" if review.live else base
     return f"{base}, for {counted(len(review.only), 'chosen cluster')} only" if review.only else base
 
 

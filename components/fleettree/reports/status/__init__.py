@@ -1,0 +1,1 @@
+"""`fleettree status`: clusters by add-ons, in five formats."""
