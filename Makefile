@@ -5,7 +5,7 @@ WORKERS ?= 2
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-quick test-samples test-installed lint tools lock
+.PHONY: demo test test-quick test-samples test-installed test-browser lint tools lock
 
 demo: $(INSTALLED)
 	$(BIN)/fleettree demo
@@ -15,7 +15,7 @@ test: tools
 
 # Only the tests that need no cluster.
 test-quick: tools
-	$(BIN)/pytest -n $(WORKERS) -m 'not cluster and not samples and not installed' $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) -m 'not cluster and not samples and not installed and not browser' $(ARGS)
 
 # Reads the public files in ../shared/samples.
 test-samples: tools
@@ -24,6 +24,10 @@ test-samples: tools
 # Builds the wheel, and runs the tutorial and the demo from it.
 test-installed: tools
 	$(BIN)/pytest -m installed tests/installed $(ARGS)
+
+# Opens the status page in Chromium, which must be on PATH.
+test-browser: $(INSTALLED)
+	$(BIN)/pytest -m browser tests/browser $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -21,17 +21,25 @@ class Matrix(NamedTuple):
 
 def matrix_of(addons: Sequence[Addon]) -> Matrix:
     rows: dict[tuple[str, str], dict[AddonId, Addon]] = {}
+    column_of = _columns_of(addons)
     for each in addons:
-        rows.setdefault((each.environment, each.id.cluster or PROVIDERS), {})[_column_of(each)] = each
+        rows.setdefault((each.environment, each.id.cluster or PROVIDERS), {})[column_of[each.id]] = each
     keys = list(dict.fromkeys(key for row in rows.values() for key in row))
     namesakes = Counter(key.name for key in keys)
     columns = {key: _heading(key) if namesakes[key.name] > 1 else key.name for key in keys}
     return Matrix(columns, {key: rows[key] for key in sorted(rows, key=_in_natural_order)})
 
 
-def _column_of(addon: Addon) -> AddonId:
-    """A release that is named after its cluster must not get a column for each."""
-    key = addon.id
+def _columns_of(addons: Sequence[Addon]) -> dict[AddonId, AddonId]:
+    """Releases that are named after their clusters must not get a column each."""
+    general = {each.id: _without_cluster(each.id) for each in addons}
+    counts = Counter(general.values())
+    return {
+        key: column if counts[column] > 1 else key._replace(cluster=None) for key, column in general.items()
+    }
+
+
+def _without_cluster(key: AddonId) -> AddonId:
     if key.cluster is None or key.kind == "manifests":
         return key._replace(cluster=None)
     return key._replace(
@@ -80,6 +88,7 @@ def _cell(addon: Addon | None) -> Cell:
 
 def reasons_of(addons: Sequence[Addon]) -> Iterator[Cell]:
     """One line for each reason, however many clusters and add-ons have it. The worst come first."""
+    column_of = _columns_of(addons)
     alike: dict[tuple[State, str], list[Addon]] = {}
     for each in addons:
         if each.reasons:
@@ -90,7 +99,7 @@ def reasons_of(addons: Sequence[Addon]) -> Iterator[Cell]:
         reason = general if len({each.reason for each in members}) > 1 else members[0].reason
         names_on: dict[str, dict[str, None]] = {}
         for each in members:
-            names_on.setdefault(each.id.cluster or PROVIDERS, {})[_column_of(each).name] = None
+            names_on.setdefault(each.id.cluster or PROVIDERS, {})[column_of[each.id].name] = None
         clusters_with: dict[str, list[str]] = {}
         for cluster, names in names_on.items():
             clusters_with.setdefault(some(names), []).append(cluster)
