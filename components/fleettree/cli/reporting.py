@@ -17,6 +17,7 @@ from fleettree.cli.options import (
     Stack,
     project_root,
 )
+from fleettree.errors import FleetError
 
 if TYPE_CHECKING:
     from fleettree.planning.plan import Plan
@@ -95,6 +96,9 @@ def plan(
     out: Annotated[
         Path | None, typer.Option("--out", metavar="FILE", help="Also write the JSON plan, for up --plan.")
     ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail on what the plan could not see.")
+    ] = False,
 ) -> None:
     """Show what the files delete, keep and change, against a Git revision. Needs no credentials."""
     from fleettree.reports.review.base_revision import base_revision
@@ -106,9 +110,12 @@ def plan(
     wanted, name = _planned(project.stack), project.environment_name
     with base_revision(wanted.environment, name, base) as earlier:
         found = review(earlier, wanted, name, _picked(cluster, selector, wanted, earlier.plan))
-    if out:
+    failures = [*found.failures, *(found.blind_spots if strict else ())]
+    if out and not failures:
         save_review(found, out)
     show_review(found, format)
+    if failures:
+        raise FleetError("\n".join(failures))
     if exit_code and found.entries:
         raise typer.Exit(DIFFERENCES_FOUND)
 
@@ -126,7 +133,7 @@ def _picked(names: list[str] | None, selector: str | None, *plans: "Plan") -> se
     """The clusters that --cluster and -l pick in any of the plans."""
     from dataclasses import replace
 
-    from fleettree.errors import FleetError, some
+    from fleettree.errors import some
     from fleettree.runner.project import selected_clusters
 
     # A cluster whose labels change is picked by its old ones too, so each plan's document counts.

@@ -1,8 +1,9 @@
 """The Fleet, Cluster, Profile and Provider documents."""
 
+import re
 from typing import Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from fleettree.documents.contents import Contents, HealthCheck, Ignore, Input, Patch
 from fleettree.errors import Location
@@ -118,6 +119,15 @@ class ClusterSpec(Contents):
     adopt: Adopt = "never"
     timeout: Duration = "5m"
     go_context: dict[str, Json] = Field({}, description="Objects for Go templates, such as Cluster.")
+    kube_version: str | None = Field(None, description="What charts see offline, such as 1.33.2.")
+    api_versions: list[str] = Field([], description="APIs beyond the built-in ones that charts see offline.")
+
+    @field_validator("kube_version")
+    @classmethod
+    def _is_a_version(cls, text: str | None) -> str | None:
+        if text is not None and not re.fullmatch(r"v?\d+\.\d+(\.\d+)?([-+][-+.\w]+)?", text):
+            raise ValueError("expected a version of Kubernetes, such as 1.33.2")
+        return text
 
 
 class Cluster(Document):

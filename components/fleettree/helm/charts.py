@@ -1,7 +1,7 @@
 """Renders charts."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,6 +24,14 @@ _CHANCE = re.compile(
 
 
 @dataclass(frozen=True)
+class Capabilities:
+    """What a chart sees of its cluster when there is none to ask."""
+
+    kubernetes: str | None = None
+    api_versions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Rendered:
     crds: list[Json]  # of the crds/ folders, which Helm keeps out of its record
     objects: list[Json]
@@ -35,7 +43,7 @@ def _unpacked(files: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]
         yield from _unpacked(archive_members(data)) if name.endswith(".tgz") else [(name, data)]
 
 
-def _sources(chart: Path) -> Iterator[tuple[str, bytes]]:
+def chart_sources(chart: Path) -> Iterator[tuple[str, bytes]]:
     """Every file of the chart and its subcharts."""
     return _unpacked((str(file), file.read_bytes()) for file in chart_files(chart))
 
@@ -47,20 +55,20 @@ def may_vary(root: Path, release: Json) -> bool:
 
 @cache
 def _calls_chance(chart: Path, _digest: str) -> bool:
-    return any(_CHANCE.search(data) for _, data in _sources(chart))
+    return any(_CHANCE.search(data) for _, data in chart_sources(chart))
 
 
 def render(
     root: Path,
     release: Json,
-    kubernetes: str = OFFLINE_KUBERNETES,
-    api_versions: Sequence[str] = (),
+    capabilities: Capabilities | None = None,
 ) -> Rendered:
     """Renders with no cluster, as `helm template` does, so `lookup` finds nothing."""
     chart, digest = locate(root, release)
-    namespace = release["namespace"]
+    capabilities = capabilities or Capabilities()
+    namespace, kubernetes = release["namespace"], capabilities.kubernetes or OFFLINE_KUBERNETES
     flags = [f"--namespace={namespace}", f"--kube-version={kubernetes}", "--values=-", "--skip-tests"]
-    flags += [f"--api-versions={each}" for each in api_versions]
+    flags += [f"--api-versions={each}" for each in capabilities.api_versions]
     flags += [] if release.get("hooks", True) else ["--no-hooks"]
     text = run_helm(["template", *flags, "--", release["name"], str(chart)], stdin=to_json(release["values"]))
     text = patched(text, namespace, release.get("patches", ()))

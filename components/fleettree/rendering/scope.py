@@ -11,6 +11,7 @@ from fleettree.errors import FleetError, Location, bad_input
 from fleettree.formats.json_text import Json
 from fleettree.formats.yaml_reading import merge_values
 from fleettree.templating.jinja import templates as jinja
+from fleettree.templating.jinja.values import Identity
 from fleettree.templating.unknown import Unknown
 from fleettree.templating.watchdog import unwatched
 
@@ -21,6 +22,7 @@ class Facts:
 
     secret: Callable[[str], str | None] | None = None
     live_cluster: Callable[[Cluster], Json | None] | None = None
+    changed_secrets: frozenset[str] = frozenset()  # offline, these keys get another placeholder
 
 
 @dataclass(kw_only=True)
@@ -73,7 +75,7 @@ class Scope:
     def secret(self, key: str) -> str:
         self.used_secrets = True
         if not self.facts.secret:
-            return f"(secret:{key})"
+            return f"(secret:{key}:new)" if key in self.facts.changed_secrets else f"(secret:{key})"
         with unwatched():
             value = self.facts.secret(key)
         if value is None:
@@ -92,17 +94,17 @@ class Scope:
         return Unknown("cluster.live", self.declared_cluster)
 
 
-def _identity(document: Document) -> Json:
+def _identity(document: Document) -> Identity:
     metadata = document.metadata
-    return {
-        "name": metadata.name,
-        "namespace": metadata.namespace,
-        "labels": metadata.labels,
-        "annotations": metadata.annotations,
-    }
+    return Identity(
+        name=metadata.name,
+        namespace=metadata.namespace,
+        labels=metadata.labels,
+        annotations=metadata.annotations,
+    )
 
 
-class _WithLive(dict[str, Any]):
+class _WithLive(Identity):
     """Reads the live object only if a template asks for it."""
 
     def __init__(self, identity: Json, live: Callable[[], Json | Unknown]) -> None:

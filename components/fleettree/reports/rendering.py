@@ -30,7 +30,7 @@ def _expanded(rows: Sequence[Row], plan: Plan) -> list[Row]:
     """Each release gives way to its objects."""
     from fleettree.reports.release_contents import ReleaseContents
 
-    releases, problems = ReleaseContents(plan.environment.root), Problems()
+    releases, problems = ReleaseContents(plan.environment), Problems()
     releases.prepare(row.leaf for row in rows if row.leaf.id.is_release)
     expanded = []
     for row in rows:

@@ -1,6 +1,7 @@
 """Pulls charts from repositories and registries into a cache that is keyed by digest."""
 
 import base64
+import re
 import tempfile
 import threading
 from collections import defaultdict
@@ -15,14 +16,24 @@ from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json, to_json
 from fleettree.formats.yaml_reading import parse_values
 from fleettree.sources.chart_folders import chart_digest, chart_metadata
-from fleettree.sources.helm_program import run_helm
+from fleettree.sources.helm_program import HelmError, run_helm
 from fleettree.sources.running import refuse_if_offline
 from fleettree.sources.secret_files import secret_file
 
 _DOCKER_HUB = ("docker.io", "registry-1.docker.io")
+# Helm gives no other sign. Any other failure may be the network's, or a login's.
+_NO_SUCH_CHART = re.compile(
+    r'chart "[^"]*" .*not found in|could not locate a version matching'
+    r"|unable to locate any tags|: not found$",
+    re.IGNORECASE,
+)
 
 _pulling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 _pulled: dict[str, Pin] = {}
+
+
+class NoSuchChart(HelmError):
+    """The repository or registry has answered, and lacks the chart or that version of it."""
 
 
 def cached(digest: str) -> Path:
@@ -71,8 +82,17 @@ def _download(release: Json, scratch: Path) -> Path:
                 chart = f"{alias}/{chart}"
             else:
                 flags.append(f"--repo={repository}")
-        run_helm(["pull", *flags, "--", chart], variables=variables)
+        _pull([*flags, "--", chart], variables)
     return next(scratch.glob("*.tgz"))
+
+
+def _pull(arguments: list[str], variables: dict[str, str]) -> None:
+    try:
+        run_helm(["pull", *arguments], variables=variables)
+    except HelmError as error:
+        if _NO_SUCH_CHART.search(str(error)):
+            raise NoSuchChart(str(error)) from None
+        raise
 
 
 def registry_logins(host: str, login: Json) -> Json:

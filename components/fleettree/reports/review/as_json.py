@@ -37,8 +37,9 @@ def _folded(folded: Folded) -> Json:
 
 
 def _statement(statement: Statement) -> Json:
-    _, cause, subject, remark, fields = statement
-    return {"cause": cause, "subject": subject, "remark": remark, "fields": [_field(each) for each in fields]}
+    _, cause, subject, remark, fields, lost = statement
+    words = {"cause": cause, "subject": subject, "remark": remark} | ({"irreversible": lost} if lost else {})
+    return words | {"fields": [_field(each) for each in fields]}
 
 
 def _field(field: Field) -> Json:

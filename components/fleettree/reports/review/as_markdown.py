@@ -17,7 +17,9 @@ def review_markdown(review: Review) -> str:
         f"### {review.command.capitalize()} for {code(review.environment)}\n\n"
         f"**{summary(review).capitalize()}**, {compared_with(review)}.\n"
     )
-    whole = [Section(title, [_clipped(line) for line in lines]) for title, lines in sections(review)]
+    whole = [
+        Section(title, [_clipped(line) for line in lines]) for title, lines in sections(review, brief=True)
+    ]
     room = COMMENT_LIMIT - len(head.encode()) - _SECTION_FRAME * len(whole)
     return head + "".join(
         _section(*each, review.command) for each in zip(whole, _fitting(whole, room), strict=True)

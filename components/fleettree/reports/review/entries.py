@@ -1,7 +1,7 @@
 """One thing that a change does, and the folding of those that are alike across clusters."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -12,6 +12,7 @@ from fleettree.objects.differences import Field
 from fleettree.objects.kinds import Ref, annotations_of
 from fleettree.ownership.leaves import LeafId
 from fleettree.ownership.marks import ON_IMMUTABLE
+from fleettree.reports.review.irreversible import lost_by_deleting, lost_by_writing
 
 ANY_CLUSTER = "<cluster>"
 _STRING = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
@@ -34,6 +35,7 @@ class Statement(NamedTuple):
     subject: str
     remark: str = ""
     fields: tuple[Field, ...] = ()
+    lost: str = ""  # what a `git revert` would not bring back
 
 
 class Entry(NamedTuple):
@@ -41,6 +43,9 @@ class Entry(NamedTuple):
     cluster: str | None = None
     leaf: LeafId | None = None
     inside: Ref | None = None  # the object, if the leaf is the release that holds it
+
+    def losing(self, what: str) -> "Entry":
+        return self._replace(statement=self.statement._replace(lost=what))
 
 
 class Folded(NamedTuple):
@@ -58,6 +63,8 @@ class Review:
     entries: list[Entry]
     refusals: list[str]
     notes: list[str]
+    failures: Sequence[str] = ()  # those of the refusals that make the command fail
+    blind_spots: Sequence[str] = ()  # those of the notes that say what could not be seen
 
     @property
     def command(self) -> str:
@@ -82,11 +89,13 @@ def updated(
     leaf: LeafId, cause: str, manifest: Json | None, fields: tuple[Field, ...], inside: Ref | None = None
 ) -> Entry:
     """Only a server knows which fields are immutable, but none of the metadata is."""
-    opted_in = manifest is not None and annotations_of(manifest).get(ON_IMMUTABLE) == "recreate"
+    if manifest is None:
+        return about(leaf, Action.CHANGE, cause, "", fields, inside)
+    opted_in = annotations_of(manifest).get(ON_IMMUTABLE) == "recreate"
     if opted_in and not all(field.path.startswith("metadata") for field in fields):
         remark = "deleted and created again, if one of these fields is immutable"
-        return about(leaf, Action.RECREATE, cause, remark, fields, inside)
-    return about(leaf, Action.CHANGE, cause, "", fields, inside)
+        return about(leaf, Action.RECREATE, cause, remark, fields, inside).losing(lost_by_deleting(manifest))
+    return about(leaf, Action.CHANGE, cause, "", fields, inside).losing(lost_by_writing(manifest, fields))
 
 
 def fold(entries: Iterable[Entry]) -> list[Folded]:
@@ -121,6 +130,6 @@ def _without_name(statement: Statement, cluster: str) -> Statement:
     def value(text: str | None) -> str | None:
         return text and _STRING.sub(lambda found: general(found[0]), text)
 
-    action, cause, subject, remark, fields = statement
+    action, cause, subject, remark, fields, lost = statement
     fields = tuple(Field(general(path), value(before), value(after)) for path, before, after in fields)
-    return Statement(action, general(cause), general(subject), general(remark), fields)
+    return Statement(action, general(cause), general(subject), general(remark), fields, lost)

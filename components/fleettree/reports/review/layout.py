@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fleettree.errors import some
-from fleettree.objects.differences import field_lines
+from fleettree.objects.differences import Field, field_lines
+from fleettree.reports.review.emphasis import changes_only_labels, split_key_fields, without_schemas
 from fleettree.reports.review.entries import Action, Review, Statement, fold
 from fleettree.reports.writing import counted
 
+_REFUSED = "up would be refused"
+_KEY_TITLE = "Images, versions and replicas"
+_LABELS_SHOWN = 6
 _WORDS = {  # the section's title, the sign of its lines, and how the summary counts them
     Action.DELETE: ("Deleted", "-", "to delete"),
     Action.RECREATE: ("May be deleted and created again", "!", "may be recreated"),
@@ -43,7 +47,9 @@ def summary(review: Review) -> str:
         if counts[action] or action is Action.DELETE
     ]
     clusters = {entry.cluster for entry in review.entries} - {None}
-    return ", ".join(told) + (f", on {counted(len(clusters), 'cluster')}" if clusters else "")
+    told += [f"on {counted(len(clusters), 'cluster')}"] if clusters else []
+    lost = sum(bool(entry.statement.lost) for entry in review.entries)
+    return ", ".join(told) + (f"; a revert cannot fully undo {lost:,}" if lost else "")
 
 
 def compared_with(review: Review) -> str:
@@ -52,28 +58,60 @@ def compared_with(review: Review) -> str:
     return f"{base}, for {counted(len(review.only), 'chosen cluster')} only" if review.only else base
 
 
-def sections(review: Review) -> list[Section]:
-    """The most important first."""
-    grouped: dict[Action, dict[tuple[str, tuple[str, ...]], list[Statement]]] = {each: {} for each in Action}
+def sections(review: Review, *, brief: bool = False) -> list[Section]:
+    """The most important first. `brief` sums up CRD schemas, and objects whose labels alone change."""
+    grouped: dict[str, dict[tuple[str, tuple[str, ...]], list[Statement]]] = {}
     for statement, clusters in fold(review.entries):
-        grouped[statement.action].setdefault((statement.cause, clusters), []).append(statement)
-    deleted, *others = (
-        Section(_WORDS[action][0], [line for key, each in groups.items() for line in _group(*key, each)])
-        for action, groups in grouped.items()
-    )
-    refused = Section("up would be refused", [Line("!", each) for each in review.refusals])
-    notes = Section("Notes", [Line("!", each) for each in review.notes])
-    return [section for section in (refused, deleted, notes, *others) if section.lines]
+        key, rest = split_key_fields(statement) if statement.action is Action.CHANGE else (None, statement)
+        for title, part in ((_KEY_TITLE, key), (_WORDS[statement.action][0], rest)):
+            if part:
+                grouped.setdefault(title, {}).setdefault((part.cause, clusters), []).append(part)
+    deleted, *others = (title for title, _, _ in _WORDS.values())
+    lines = {
+        title: [line for key, each in groups.items() for line in _group(*key, each, brief)]
+        for title, groups in grouped.items()
+    }
+    # These are not details, so a comment has room for them before it lists the other objects.
+    lines[_KEY_TITLE] = [line._replace(detail=False) for line in lines.get(_KEY_TITLE, ())]
+    lines[_REFUSED] = [Line("!", each) for each in review.refusals]
+    lines["Notes"] = [Line("!", each) for each in review.notes]
+    titles = (_REFUSED, deleted, "Notes", _KEY_TITLE, *others)
+    return [Section(title, lines[title]) for title in titles if lines.get(title)]
 
 
-def _group(cause: str, clusters: tuple[str, ...], statements: list[Statement]) -> Iterator[Line]:
-    if len(clusters) > 1:
-        named = 10 if statements[0].action is Action.DELETE else 3
-        cause += f", on {counted(len(clusters), 'cluster')} ({some(clusters, named)})"
-    elif clusters and clusters[0] not in cause.replace(",", " ").split():
-        cause += f", on {clusters[0]}"
-    yield Line("#", cause)
+def _group(cause: str, clusters: tuple[str, ...], statements: list[Statement], brief: bool) -> Iterator[Line]:
+    yield Line("#", _placed(cause, clusters, 10 if statements[0].action is Action.DELETE else 3))
+    relabelled = [each for each in statements if brief and changes_only_labels(each)]
+    if len(relabelled) < 2:
+        relabelled = []
     for each in statements:
-        yield Line(_WORDS[each.action][1], f"{each.subject} ({each.remark})" if each.remark else each.subject)
-        for field in each.fields:
-            yield from (Line(sign, f"    {text}", detail=True) for sign, text in field_lines(field))
+        if not (relabelled and changes_only_labels(each)):
+            yield from _statement(each, brief)
+    if relabelled:
+        subjects = some((each.subject for each in relabelled), 3)
+        yield Line("~", f"only labels change on {counted(len(relabelled), 'object')}: {subjects}")
+        yield from _fields(
+            list(dict.fromkeys(field for each in relabelled for field in each.fields))[:_LABELS_SHOWN]
+        )
+
+
+def _placed(cause: str, clusters: tuple[str, ...], named: int) -> str:
+    if len(clusters) > 1:
+        return f"{cause}, on {counted(len(clusters), 'cluster')} ({some(clusters, named)})"
+    if clusters and clusters[0] not in cause.replace(",", " ").split():
+        return f"{cause}, on {clusters[0]}"
+    return cause
+
+
+def _statement(statement: Statement, brief: bool) -> Iterator[Line]:
+    action, _, subject, remark, _, lost = statement
+    yield Line(_WORDS[action][1], f"{subject} ({remark})" if remark else subject)
+    if lost:
+        yield Line("!", f"    a revert does not bring back {lost}")
+    fields, summed_up = without_schemas(statement) if brief else (list(statement.fields), [])
+    yield from (Line("~", f"    {each}") for each in summed_up)
+    yield from _fields(fields)
+
+
+def _fields(fields: list[Field]) -> Iterator[Line]:
+    return (Line(sign, f"    {text}", detail=True) for each in fields for sign, text in field_lines(each))

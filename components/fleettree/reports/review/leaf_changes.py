@@ -18,6 +18,7 @@ from fleettree.ownership.facts import Delete, Unclaim
 from fleettree.planning.plan import Leaf, Part, Plan
 from fleettree.reports.review.causes import Causes, PartKey
 from fleettree.reports.review.entries import Action, Entry, Statement, about, updated
+from fleettree.reports.review.irreversible import lost_by_deleting
 from fleettree.stack.neighbours import find_new_homes
 
 
@@ -102,7 +103,8 @@ class LeafChanges:
             return
         cause = self.causes.of_removal(part)
         if isinstance(verdict, Delete):
-            self.entries.append(about(leaf.id, Action.DELETE, cause, remark_on(verdict)))
+            deleted = about(leaf.id, Action.DELETE, cause, remark_on(verdict))
+            self.entries.append(deleted.losing(lost_by_deleting(removal.leaf.manifest)))
             if leaf.id.is_release:
                 self.releases.append(ReleaseChange(old, None, cause))
         elif isinstance(verdict, Unclaim):

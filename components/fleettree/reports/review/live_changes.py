@@ -11,6 +11,7 @@ from fleettree.live.statuses import FleetStatus, LeafStatus, ObjectStatus, Sync
 from fleettree.objects.differences import plain_differences
 from fleettree.ownership.facts import Delete
 from fleettree.reports.review.entries import Action, Entry, Review, about, nameless
+from fleettree.reports.review.irreversible import lost_by_deleting
 
 
 def live_review(status: FleetStatus, guards: Sequence[Problem] = ()) -> Review:
@@ -62,8 +63,10 @@ def _folded(said: Iterable[tuple[LeafStatus, str]]) -> list[str]:
 
 def _removal(removal: Removal) -> Entry:
     leaf, verdict = removal
-    action = Action.DELETE if isinstance(verdict, Delete) else Action.KEEP
-    return about(leaf.id, action, f"no longer wanted by {leaf.part}", remark_on(verdict))
+    cause, remark = f"no longer wanted by {leaf.part}", remark_on(verdict)
+    if isinstance(verdict, Delete):
+        return about(leaf.id, Action.DELETE, cause, remark).losing(lost_by_deleting(leaf.manifest))
+    return about(leaf.id, Action.KEEP, cause, remark)
 
 
 def _entries(leaf: LeafStatus, status: FleetStatus) -> Iterator[Entry]:
@@ -127,4 +130,5 @@ def _dropped(leaf: LeafStatus, found: ObjectStatus, status: FleetStatus) -> Entr
     if not isinstance(verdict, Delete):
         return about(leaf_id, Action.KEEP, cause, remark_on(verdict), inside=found.ref)
     remark = "" if leaf.claimed or leaf.adoption else "only with adopt: own"
-    return about(leaf_id, Action.DELETE, cause, remark or remark_on(verdict), inside=found.ref)
+    deleted = about(leaf_id, Action.DELETE, cause, remark or remark_on(verdict), inside=found.ref)
+    return deleted.losing(lost_by_deleting(found.unwanted or {}))

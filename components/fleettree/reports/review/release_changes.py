@@ -1,31 +1,33 @@
 """What becomes of the objects inside the releases that come, go or change."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from fleettree.changes.change_set import Planned, remark_on
 from fleettree.changes.comparing import decide_inside
+from fleettree.documents.environment import Environment
 from fleettree.errors import FleetError, Problem
 from fleettree.objects.differences import Field, Side, differences
-from fleettree.objects.kinds import Ref
+from fleettree.objects.kinds import SECRET, Ref
 from fleettree.ownership.facts import Condition, Delete
-from fleettree.reports.release_contents import Content, Contents, ReleaseContents
+from fleettree.reports.release_contents import Content, Contents, Rejected, ReleaseContents
 from fleettree.reports.review.entries import Action, Entry, about, updated
+from fleettree.reports.review.irreversible import lost_by_deleting, lost_by_writing
 from fleettree.reports.review.leaf_changes import LeafChanges, ReleaseChange
 
 
 class ReleaseChanges:
-    def __init__(self, leaves: LeafChanges, root_before: Path, root_after: Path) -> None:
+    def __init__(self, leaves: LeafChanges, before: Environment, after: Environment) -> None:
         self._leaves, changes = leaves, leaves.releases
-        self._before, self._after = ReleaseContents(root_before), ReleaseContents(root_after)
+        self._before, self._after = ReleaseContents(before), ReleaseContents(after)
         self._before.prepare(each.before.leaf for each in changes if each.before)
         self._after.prepare(each.after.leaf for each in changes if each.after)
-        self.problems: list[Problem] = []
+        self.problems: list[Problem] = []  # what could not be seen
+        self.failures: list[Problem] = []
         rendered = [
             (change, old, new)
             for change in changes
-            if (old := self._contents(self._before, change.before, "at the base")) is not None
-            and (new := self._contents(self._after, change.after, "now")) is not None
+            if (new := self._contents(self._after, change.after, "now")) is not None
+            and (old := self._contents(self._before, change.before, "at the base")) is not None
         ]
         self._arriving = {
             self._object(change.after, ref): change.after
@@ -46,7 +48,12 @@ class ReleaseChanges:
     def _contents(self, revision: ReleaseContents, release: Planned | None, when: str) -> Contents | None:
         if release is None:
             return {}
-        if isinstance(contents := revision.of(release.leaf), FleetError):
+        contents, leaf = revision.of(release.leaf), release.leaf
+        if isinstance(contents, Rejected) and revision is self._after:
+            message = f"{leaf.id.ref} cannot be installed: {' '.join(str(contents).split())}"
+            self.failures.append(Problem(message, leaf.origin, release.part.owner.cluster))
+            return None
+        if isinstance(contents, FleetError):
             message = (
                 f"The objects of {release.leaf.id.ref} are NOT shown, nor any that it deletes: "
                 f"its chart cannot be rendered {when}: {' '.join(str(contents).split())}"
@@ -67,7 +74,8 @@ class ReleaseChanges:
         leaf = change.after.leaf.id
         for ref, each in new.items():
             if ref not in old:
-                yield about(leaf, Action.CREATE, change.cause, "a hook" if each.hook else "", inside=ref)
+                created = about(leaf, Action.CREATE, change.cause, "a hook" if each.hook else "", inside=ref)
+                yield created.losing(lost_by_writing(each.body) if change.before else "")
             elif fields := self._without_noise(change, ref, old[ref], each):
                 yield updated(leaf, change.cause, each.body, fields, ref)
 
@@ -83,7 +91,9 @@ class ReleaseChanges:
             return about(leaf.id, Action.KEEP, cause, remark_on(verdict), inside=ref)
         if content.hook:
             verdict = Delete((Condition.LEFT_BY_HOOK, *verdict.conditions))
-        return about(leaf.id, Action.DELETE, cause, remark_on(verdict), inside=ref)
+        generated = ref.group_kind == SECRET and self._before.may_vary(leaf)
+        deleted = about(leaf.id, Action.DELETE, cause, remark_on(verdict), inside=ref)
+        return deleted.losing(lost_by_deleting(content.body, generated=generated))
 
     def _without_noise(
         self, change: ReleaseChange, ref: Ref, old: Content, new: Content

@@ -12,13 +12,22 @@ from jinja2 import Template, TemplateError, TemplateSyntaxError, nodes
 from fleettree.errors import BadInput, FleetError, Location, Problem, Problems
 from fleettree.formats.wording import did_you_mean
 from fleettree.templating.jinja.sandbox import Sandbox
-from fleettree.templating.jinja.values import plain
+from fleettree.templating.jinja.values import Identity, WholeIdentity, plain
 from fleettree.templating.sizes import joined
 from fleettree.templating.watchdog import within_limits
 
 _SANDBOX = Sandbox()
 _MARKUP = re.compile(r"\{[{%#]")
 _UNKNOWN_NAME = re.compile(r"'(\w+)' is undefined")
+_GO_ACTION = re.compile(r"\{\{-?\s*([$.]|(range|with|if|else|end|define|template|include|printf)\s)")
+_RAW = re.compile(r"\{%-?\s*raw\s*-?%\}.*?(endraw|\Z)", re.DOTALL)
+_BARE_NAME = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+# Keys that hold text for people, where Grafana and Alertmanager fill in labels of these names.
+_CAPTION = re.compile(r"legend\w*|title|alias|summary|description|message|text")
+_FOR_ANOTHER_TOOL = (
+    ". If this {{ … }} is meant for Grafana, Alertmanager or the chart, write {% raw %}{{ … }}{% endraw %}, "
+    "or move it to a file whose name does not end in .j2"
+)
 _RESULT = "lone_expression"
 
 
@@ -50,14 +59,14 @@ def render_value(value: Any, context: Mapping[str, Any], origin: Location) -> An
             problems.found += error.problems
             return text
 
-    def walk(part: Any) -> Any:
+    def walk(part: Any, key: str = "") -> Any:
         if isinstance(part, str):
-            return rendered(part, keep_type=True)
+            return rendered(part, keep_type=not (_CAPTION.fullmatch(key) and _is_whole(part, context)))
         if isinstance(part, list):
             return [walk(item) for item in part]
         if not isinstance(part, dict):
             return part
-        mapping = {rendered(key, keep_type=False): walk(item) for key, item in part.items()}
+        mapping = {rendered(key, keep_type=False): walk(item, key) for key, item in part.items()}
         if len(mapping) < len(part):
             templated = ", ".join(key for key in part if _MARKUP.search(key))
             problems.add(f"two keys of one mapping render to the same text; see {templated}", origin)
@@ -80,7 +89,9 @@ def _evaluate(text: str, context: Mapping[str, Any], origin: Location, keep_type
     except (
         Exception
     ) as error:  # A template can cause any of Python's errors, and each is its author's to fix.
-        raise BadInput(Problem(_message(error, context), _place(error, origin))) from None
+        raise BadInput(
+            Problem(_message(error, context) + _hint(error, text, context), _place(error, origin))
+        ) from None
 
 
 @lru_cache(maxsize=8192)
@@ -119,6 +130,21 @@ def _message(error: Exception, context: Mapping[str, Any]) -> str:
     if isinstance(error, KeyError):
         return f"template: {error} is undefined"
     return f"template: {error if isinstance(error, FleetError) else str(error)[:200]}"
+
+
+def _is_whole(text: str, context: Mapping[str, Any]) -> bool:
+    found = _BARE_NAME.fullmatch(text)
+    return found is not None and isinstance(context.get(found[1]), Identity)
+
+
+def _hint(error: Exception, text: str, context: Mapping[str, Any]) -> str:
+    """Other tools fill in `{{ … }}` too: Go templates, and the names of labels."""
+    if _GO_ACTION.search(_RAW.sub("", text)):
+        return _FOR_ANOTHER_TOOL
+    labels = [name for name in _BARE_NAME.findall(text) if name not in context]
+    # Jinja has a function called `namespace`, so that label is not undefined.
+    is_label = "namespace" in labels or any(f"'{name}' is undefined" == str(error) for name in labels)
+    return _FOR_ANOTHER_TOOL if is_label or isinstance(error, WholeIdentity) else ""
 
 
 def _suggestion(message: str, context: Mapping[str, Any]) -> str:

@@ -17,6 +17,17 @@ from fleettree.templating.unknown import Unknown
 _SEQUENCES = (list, tuple, range, KeysView, ValuesView, ItemsView)
 
 
+class Identity(dict[str, Any]):
+    """The cluster, the fleet or a document, as a template sees it."""
+
+
+class WholeIdentity(FleetError):
+    """Grafana's `{{ cluster }}` is valid Jinja, and would silently become a mapping."""
+
+    def __init__(self) -> None:
+        super().__init__("a whole cluster, fleet or document is not text. Name a field, as in cluster.name")
+
+
 class Missing(StrictUndefined):
     __slots__ = ()
 
@@ -56,6 +67,8 @@ def plain(value: Any, depth: int = 1) -> Any:
 
 
 def printed(value: Any) -> str:
+    if isinstance(value, Identity):
+        raise WholeIdentity
     data = plain(value)
     return data if isinstance(data, str) else to_json(data)
 
