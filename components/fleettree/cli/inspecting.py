@@ -68,16 +68,17 @@ def status(
     """Show clusters by add-ons: versions, whether each is in sync and healthy, and why not."""
     from fleettree.reports.status.addons import State, addons_of
     from fleettree.reports.status.output import show_status
-    from fleettree.runner.live_views import open_all_views, open_view
+    from fleettree.runner.live_views import look_at_all, open_view
     from fleettree.runner.project import Project
 
-    root, failures = project_root(), Problems()
+    root, failures, thorough = project_root(), Problems(), format is StatusFormat.HTML
     if everywhere:
         projects = [Project(root, name) for name in environment_names()]
-        views = open_all_views(projects, cluster, selector, profile, failures)
+        seen = look_at_all(projects, cluster, selector, profile, failures, thorough=thorough)
     else:
-        views = [open_view(Project(root, stack), cluster, selector, profile, with_paused=True)]
-    addons = [each for view in views for each in addons_of(view.look(thorough=format is StatusFormat.HTML))]
+        view = open_view(Project(root, stack), cluster, selector, profile, with_paused=True)
+        seen = [view.look(thorough=thorough)]
+    addons = [addon for each in seen for addon in addons_of(each)]
     show_status(addons, format, Project(root).name)
     failures.raise_any()
     if exit_code and any(each.state is not State.FINE for each in addons):

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from fleettree.errors import FleetError, Problems, some
+from fleettree.live.statuses import FleetStatus
 from fleettree.runner.live_view import LiveView
 from fleettree.runner.project import Project, selected_clusters
+from fleettree.runner.stacks import variables_restored
 
 
 def open_view(
@@ -22,27 +24,31 @@ def open_view(
     return view
 
 
-def open_all_views(
+def look_at_all(
     projects: Sequence[Project],
     clusters: list[str] | None,
     selector: str | None,
     profiles: list[str] | None,
     failures: Problems,
-) -> list[LiveView]:
+    *,
+    thorough: bool,
+) -> list[FleetStatus]:
     """An environment that cannot be read goes to `failures`, and hides no other."""
-    views, unmatched = [], list[FleetError]()
+    views, seen, unmatched = [], [], list[FleetError]()
     for project in projects:
         try:
             chosen = _chosen(project, clusters, selector, unmatched)
             if chosen != []:
-                views.append(LiveView(project, chosen, profiles, with_paused=True))
+                with variables_restored():
+                    views.append(LiveView(project, chosen, profiles, with_paused=True))
+                    seen.append(views[-1].look(thorough=thorough))
         except FleetError as error:
             failures.add(f"{project.stack} is left out: {error}")
     if not failures.found:
         if unmatched and len(unmatched) == len(projects):
             raise unmatched[0]
         _refuse_unknown_names(views)
-    return views
+    return seen
 
 
 def _chosen(

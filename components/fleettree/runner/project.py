@@ -19,6 +19,7 @@ from fleettree.planning.planner import make_plan
 from fleettree.runner.backend import chosen_stack, default_stack, environments_in, read_settings
 from fleettree.stack.project_root import PROJECT_FILE
 from fleettree.stack.pulumi_cli import PulumiError
+from fleettree.stack.settings import stack_settings
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,7 @@ class Project:
         return make_plan(self.load(problems), problems=problems)
 
     def stack_settings(self, stack_name: str) -> Json:
-        """Reads Pulumi.<stack>.yaml, if there is one."""
-        path = Path(self.settings.get("stackConfigDir", ""), f"Pulumi.{stack_name}.yaml")
-        if not (self.root / path).is_file():
-            return {}
-        return parse_values(read_text(self.root / path, str(path)), str(path))
+        return stack_settings(self.root, stack_name)
 
 
 def selected_clusters(

@@ -3,7 +3,8 @@
 import json
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -89,12 +90,13 @@ def stack_secrets(project: Project) -> Callable[[str], str | None]:
 
 
 def all_stack_secrets(project: Project) -> Callable[[], set[str]]:
-    """Pulumi is asked once, when they are first needed, and only if the stack's settings have any."""
+    """Pulumi is asked once, when they are first needed, and only if the stack may have any."""
     reading = threading.Lock()
 
     @cache
     def values() -> set[str]:
-        if not encrypted_settings(project.root, project.stack_name):
+        imports = project.stack_settings(project.stack_name).get("environment")
+        if not (imports or encrypted_settings(project.root, project.stack_name)):
             return set()
         listed = json.loads(pulumi(project.root, project.stack, "config", "--json", "--show-secrets"))
         return {entry["value"] for entry in listed.values() if entry.get("secret")}
@@ -104,6 +106,17 @@ def all_stack_secrets(project: Project) -> Callable[[], set[str]]:
             return values()
 
     return once
+
+
+@contextmanager
+def variables_restored() -> Iterator[None]:
+    """Undoes `enter` at the end, so that one stack's credentials do not serve the next."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def select_stack(project: Project) -> None:

@@ -8,10 +8,15 @@ from fleettree.formats.paths import shown
 from fleettree.formats.yaml_reading import parse_values, read_text
 
 
+def stack_settings(root: Path, stack: str) -> Json:
+    """Reads Pulumi.<stack>.yaml, if there is one."""
+    folder = str(_read(root, root / "Pulumi.yaml").get("stackConfigDir", ""))
+    return _read(root, root / folder / f"Pulumi.{stack}.yaml")
+
+
 def encrypted_settings(root: Path, stack: str) -> dict[str, str]:
     """The ciphertext of each secret, by its key as `secret()` takes it. It needs no backend or passphrase."""
-    project = _read(root, root / "Pulumi.yaml")
-    config = _read(root, root / str(project.get("stackConfigDir", "")) / f"Pulumi.{stack}.yaml").get("config")
+    project, config = _read(root, root / "Pulumi.yaml"), stack_settings(root, stack).get("config")
     return {
         key.removeprefix(f"{project.get('name')}:"): to_json(value)
         for key, value in (config if isinstance(config, dict) else {}).items()
