@@ -25,19 +25,19 @@ _LOOKUP = re.compile(r"\blookup\s")
 def why_undecided(root: Path, release: Json, capabilities: Capabilities, error: str) -> str | None:
     """Why `helm template` may have failed where `up` would not. None if the chart rejects the release."""
     if "requires kubeVersion" in error:
-        return None if capabilities.kubernetes else "Give its Cluster a `kubeVersion`"
+        return None if capabilities.kubernetes else "give its Cluster a `kubeVersion`"
     if _may_be_a_placeholders_fault(release["values"], error):
-        return "Its values have placeholders for what only a run knows"
+        return "its values have placeholders for what only a run knows"
     if "meet the specifications of the schema" in error:
         return None
     texts = {name: data.decode(errors="replace") for name, data in chart_sources(locate(root, release)[0])}
     if _failed_near_lookup(texts, error):
-        return "It uses `lookup`, which finds nothing without a cluster"
+        return "it uses `lookup`, which finds nothing without a cluster"
     asked = {name for text in texts.values() for name in _ASKED_API.findall(text)}
     if asked and not capabilities.api_versions:
         with suppress(FleetError):
             render(root, release, replace(capabilities, api_versions=tuple(sorted(asked))))
-            return "It asks for an API that is not built in: list that in its Cluster's `apiVersions`"
+            return "it asks for an API that is not built in: list that in its Cluster's `apiVersions`"
     return None
 
 

@@ -94,7 +94,7 @@ class ReleaseContents:
         except FleetError as error:
             reason = "Helm's reason is withheld: it could quote a secret" if leaf.masked else str(error)
             excuse = why_undecided(self._root, leaf.body, self._capabilities(leaf), str(error))
-            return FleetError(f"{reason.removesuffix('.')}. {excuse}") if excuse else Rejected(reason)
+            return FleetError(f"{excuse}. {reason}") if excuse else Rejected(reason)
         return self._without_secrets(contents, leaf) if leaf.masked else contents
 
     def _render(self, leaf: Leaf, release: Json) -> Contents:

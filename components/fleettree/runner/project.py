@@ -10,7 +10,6 @@ from fleettree import programs
 from fleettree.documents.environment import Environment, split_stack
 from fleettree.errors import FleetError, Location, Problems, bad_input
 from fleettree.formats.json_text import Json
-from fleettree.formats.yaml_reading import parse_values, read_text
 from fleettree.loading.environments import environment_directory, load_environment
 from fleettree.objects.selectors import LabelSelector
 from fleettree.ownership.marks import fleet_label
