@@ -30,7 +30,7 @@ def _write_chart(folder: Path) -> None:
     _write(folder / "chart/templates/maps.yaml", template)
 
 
-def write_helmfile(folder: Path, clusters: list[str]) -> None:
+def write_helmfile(folder: Path, clusters: list[str], *, changed: bool = False) -> None:
     _write_chart(folder)
     releases = [
         {
@@ -38,7 +38,7 @@ def write_helmfile(folder: Path, clusters: list[str]) -> None:
             "namespace": "default",
             "kubeContext": cluster,
             "chart": "./chart",
-            "values": [{"cluster": cluster, "revision": "1"}],
+            "values": [{"cluster": cluster, "revision": "2" if changed and not number else "1"}],
         }
         for cluster in clusters
         for number in range(RELEASES)
@@ -47,45 +47,66 @@ def write_helmfile(folder: Path, clusters: list[str]) -> None:
     _write(folder / "helmfile.yaml", to_yaml({"helmDefaults": defaults, "releases": releases}))
 
 
-def write_plain(folder: Path, clusters: list[str]) -> None:
-    for cluster in clusters:
-        _write(folder / f"{cluster}.yaml", _config_maps("work", OBJECTS, cluster, "1"))
-
-
-def write_fleet(
-    folder: Path,
-    clusters: list[str],
-    *,
-    releases: bool,
-    changed: str = "",
-    revision: str = "1",
-    shards: int = 1,
-) -> None:
-    """Every object of the `changed` cluster gets another revision."""
+def _write_documents(folder: Path, fleet: dict, clusters: dict[str, dict], profiles: dict[str, dict]) -> None:
     if not folder.exists():
         write_project(folder)
-        _write_chart(folder)
-        _write(
-            folder / "maps.yaml.j2",
-            _config_maps("work", OBJECTS, "{{ cluster.name }}", "{{ vars.revision }}"),
-        )
-    values = {"cluster": "{{ cluster.name }}", "revision": "{{ vars.revision }}"}
-    charts = [{"name": f"work-{number}", "chart": "chart", "values": values} for number in range(RELEASES)]
-    contents = {"releases": charts} if releases else {"manifests": [{"path": "maps.yaml.j2"}]}
     specs = [
-        ("Fleet", "work", {"vars": {"revision": revision}, "shards": shards}),
-        ("Profile", "work", {"allClusters": True} | contents),
-        *(
-            (
-                "Cluster",
-                name,
-                {"connection": {"context": name}, "vars": {"revision": "2"} if name == changed else {}},
-            )
-            for name in clusters
-        ),
+        ("Fleet", "work", {"granularity": "profile"} | fleet),
+        *(("Profile", name, {"allClusters": True} | spec) for name, spec in profiles.items()),
+        *(("Cluster", name, spec) for name, spec in clusters.items()),
     ]
     documents = (
         {"apiVersion": "fleettree.dev/v1", "kind": kind, "metadata": {"name": name}, "spec": spec}
         for kind, name, spec in specs
     )
     _write(folder / "stacks/work/fleet.yaml", "---\n".join(map(to_yaml, documents)))
+
+
+def _reached(clusters: list[str]) -> dict[str, dict]:
+    return {name: {"connection": {"context": name}} for name in clusters}
+
+
+def write_fleet(
+    folder: Path, clusters: list[str], *, releases: bool, changed: bool = False, revision: str = "1"
+) -> None:
+    """One profile for each add-on. With `changed`, the first has another revision."""
+    profiles = {}
+    values = {"cluster": "{{ cluster.name }}", "revision": "{{ vars.revision }}"}
+    for name in (f"work-{number}" for number in range(RELEASES)):
+        chart = {"releases": [{"name": name, "chart": "chart", "values": values}]}
+        contents = chart if releases else {"manifests": [{"path": f"{name}.yaml.j2"}]}
+        profiles[name] = contents | {"vars": {"revision": "2" if changed and name == "work-0" else revision}}
+    _write_documents(folder, {}, _reached(clusters), profiles)
+    _write_chart(folder)
+    for name in profiles:
+        _write(folder / f"{name}.yaml.j2", _config_maps(name, OBJECTS_IN_RELEASE, *values.values()))
+
+
+def write_wide_fleet(folder: Path, count: int, shards: int, *, changed: bool = False) -> None:
+    """Ten profiles, each with one ConfigMap for each cluster, all on the management cluster."""
+    clusters = {f"edge-{number}": {"vars": {"revision": "1"}} for number in range(count)}
+    clusters["edge-0"]["vars"]["revision"] = "2" if changed else "1"
+    names = [f"work-{number}" for number in range(10)]
+    profiles = {name: {"manifests": [{"path": f"{name}.yaml.j2", "target": "management"}]} for name in names}
+    _write_documents(folder, {"management": {"context": "management"}, "shards": shards}, clusters, profiles)
+    for name in names:
+        text = _config_maps(name + "-{{ cluster.name }}", 1, "{{ cluster.name }}", "{{ vars.revision }}")
+        _write(folder / f"{name}.yaml.j2", text)
+
+
+def write_crd_fleet(folder: Path, clusters: list[str], count: int) -> None:
+    """Each CRD has 250 kB, mostly in descriptions, as generated ones do."""
+    profiles = {"crds": {"manifests": [{"path": "crds"}]}} if count else {}
+    _write_documents(folder, {}, _reached(clusters), profiles)
+    for number in range(count):
+        fields = {f"field{each}": {"type": "string", "description": "word " * 190} for each in range(250)}
+        schema = {"openAPIV3Schema": {"type": "object", "properties": fields}}
+        spec = {
+            "group": "operators.benchmark.example.com",
+            "scope": "Namespaced",
+            "names": {"kind": f"Thing{number}", "plural": f"thing{number}s"},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        }
+        head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+        crd = head | {"metadata": {"name": f"thing{number}s.{spec['group']}"}, "spec": spec}
+        _write(folder / f"crds/{number}.yaml", to_yaml(crd))
