@@ -1,5 +1,6 @@
 """`pulumi-resource-fleettree`: one process, serving the whole fleet over gRPC on loopback."""
 
+import gc
 import json
 import os
 import sys
@@ -240,6 +241,7 @@ def main() -> None:
     sources = [each for each in sys.argv[1:] if not each.startswith("-") and ":" in each]
     if not sources:
         sys.exit("This is fleettree's resource plugin. Pulumi starts it; you do not have to.")
+    gc.freeze()  # what was imported stays, so collections need not look at it
     options = [
         ("grpc.max_receive_message_length", _LARGEST_MESSAGE),
         ("grpc.server.max_pending_requests", 2**20),

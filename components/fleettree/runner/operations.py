@@ -1,11 +1,11 @@
-"""Preview, update and removal of one stack: the engine, with recovery before it and a fast path."""
+"""Preview, update and removal of one stack: the engine, with recovery before it."""
 
-import ast
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fleettree.changes.actions import Action
@@ -24,21 +24,22 @@ from fleettree.planning.planner import make_plan
 from fleettree.runner.events import FLEET_WIDE, Progress, Report, run_engine
 from fleettree.runner.project import Project
 from fleettree.runner.recovery import Recovery, recover
+from fleettree.runner.shortcuts import (
+    NO_CHECKPOINTS,
+    are_checkpoints_costly,
+    count_differences,
+    why_no_shortcuts,
+)
 from fleettree.runner.stacks import last_run_failed, open_state, stack_secrets
 from fleettree.runner.state_editing import add_recovered_claims, replace_state
-from fleettree.stack import stored
 from fleettree.stack.nodes import Node, owner_key
 from fleettree.stack.options import SHARDS_CHECKED, SUPERVISED, UNSEARCHED, RunOptions
 from fleettree.stack.outcomes import Outcome, planned_outcome
 from fleettree.stack.shards import EnvironmentStates
-from fleettree.stack.state import State, Stored
+from fleettree.stack.state import State
 from fleettree.tree.preparing import PreparedRun, RunInputs
 
-_STOCK_PROGRAM = ast.dump(ast.parse("import fleettree\nfleettree.Fleet.from_directory()"))
-_NO_CHECKPOINTS = {"PULUMI_EXPERIMENTAL": "1", "PULUMI_SKIP_CHECKPOINTS": "1"}
 _GO_ON = ("--yes", "--skip-preview", "--continue-on-error")
-# Steps times resources, below which checkpoints cost less than marking the state as unfinished.
-_FAST_FROM = 5000
 
 _STATE_ONLY = Outcome(Action.UPDATE, FLEET_WIDE, "the stack's record of order, waits and guards")
 
@@ -91,19 +92,16 @@ class Operation:
             self._ask_after_preview(refresh=refresh)
             return self._run(arguments, Recovery(self.state))
         run_inputs, prepared, recovery = self._prepare()
-        differing, markable = _count_differences(prepared, recovery.state), self._markable(run_inputs)
-        if refresh or not markable:
+        differing = count_differences(prepared, recovery.state)
+        if refresh or why_no_shortcuts(self.project, run_inputs):
             self._ask_after_preview(refresh=refresh, also=prepared.forecast() if differing else ())
         elif differing:
             self._ask(prepared.forecast())
         else:
             unchanged = Counter(str(node.owner) for node in prepared.nodes for _ in node.leaves)
             return Report(unchanged=unchanged, warnings=[*describe(prepared.warnings), *recovery.warnings])
-        size = max(len(prepared.nodes), len(recovery.state.nodes))
-        fast = markable and (refresh or differing * size >= _FAST_FROM)
-        return self._run(
-            arguments, recovery, self._marked_unfinished(run_inputs, prepared.nodes) if fast else None
-        )
+        steps = len(prepared.nodes) if refresh else differing
+        return self._run(arguments, *self._start_state(run_inputs, recovery, prepared.nodes, steps))
 
     def destroy(self, clusters: Sequence[str] | None) -> Report:
         """Removes everything, or only these clusters."""
@@ -119,8 +117,8 @@ class Operation:
         if clusters:
             targets = (f"--target={state.nodes[owner_key(each)].resource['urn']}" for each in owners)
             arguments += ["--target-dependents", *targets]
-        fast = not clusters and self._markable(run_inputs) and len(state.nodes) ** 2 >= _FAST_FROM
-        return self._run(arguments, recovery, self._marked_unfinished(run_inputs, ()) if fast else None)
+            return self._run(arguments, recovery)
+        return self._run(arguments, *self._start_state(run_inputs, recovery, (), len(state.nodes)))
 
     @staticmethod
     def check_destroy(run_inputs: RunInputs, deployed: Deployed, owners: Set[Owner] | None) -> ChangeSet:
@@ -137,7 +135,9 @@ class Operation:
     def _prepare(self) -> tuple[RunInputs, PreparedRun, Recovery]:
         problems = Problems()
         run_inputs = self.run_inputs(self.project.load(problems))
-        prepared = run_inputs.prepare(problems)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(lambda: self._needs_recovery)  # it asks Pulumi, which can go on beside the planning
+            prepared = run_inputs.prepare(problems)
         recovery = self._recover(run_inputs, prepared.plan, run_inputs.options.clusters or None)
         if recovery.state is self.state and not recovery.unsearched:
             return run_inputs, prepared, recovery
@@ -183,24 +183,18 @@ class Operation:
     def _has_documents(self) -> bool:
         return (self.project.root / "stacks" / self.project.environment_name).is_dir()
 
-    @cached_property
-    def _plain_program(self) -> bool:
-        """Whether the documents are all that the program registers, so that marks can recover all of it."""
-        main = self.project.root / "__main__.py"
-        with suppress(OSError, SyntaxError):
-            return (
-                ast.dump(ast.parse(main.read_bytes())) == _STOCK_PROGRAM
-                and "main" not in self.project.settings
-            )
-        return False
-
-    def _markable(self, run_inputs: RunInputs) -> bool:
-        guarded = run_inputs.environment.fleet.spec.delivery == "guarded"
-        return guarded and self._plain_program and not run_inputs.state.has_other_resources
-
-    def _marked_unfinished(self, run_inputs: RunInputs, planned: Sequence[Node]) -> State | None:
-        """The state from which a run without checkpoints starts; None if the run is to make them."""
-        return None if self.checkpoints else add_recovered_claims(self.project, run_inputs, None, {}, planned)
+    def _start_state(
+        self, run_inputs: RunInputs, recovery: Recovery, planned: Sequence[Node], steps: int
+    ) -> tuple[Recovery, State | None]:
+        """Also gives the state from which a run without checkpoints starts, if this is to be one."""
+        if self.checkpoints or not are_checkpoints_costly(
+            steps, max(len(planned), len(recovery.state.nodes))
+        ):
+            return recovery, None
+        if reason := why_no_shortcuts(self.project, run_inputs):
+            slow = f"Pulumi saves the whole state after each step of this run, because {reason}"
+            return replace(recovery, warnings=[*recovery.warnings, slow]), None
+        return recovery, add_recovered_claims(self.project, run_inputs, None, {}, planned)
 
     def _ask(self, planned: Sequence[Outcome]) -> None:
         if self.confirm:
@@ -221,7 +215,7 @@ class Operation:
     def _run(self, arguments: list[str], recovery: Recovery, unfinished: State | None = None) -> Report:
         if (state := unfinished or recovery.state) is not self.state:
             replace_state(self.project, self.state, state)
-        variables = self._variables(recovery) | (_NO_CHECKPOINTS if unfinished else {})
+        variables = self._variables(recovery) | (NO_CHECKPOINTS if unfinished else {})
         report = run_engine(self.project, arguments, variables, self.progress)
         report.warnings[:0] = recovery.warnings
         return report
@@ -241,30 +235,3 @@ def _owners_named(clusters: Sequence[str], environment: Environment, recovery: R
         raise FleetError("\n".join([message, *recovery.warnings]))
     today = ClusterNames.of(environment).today
     return {Owner("cluster", name) for name in present if name in clusters or today(name) in clusters}
-
-
-def _count_differences(prepared: PreparedRun, state: State) -> int:
-    """How many resources the engine would have to record."""
-    count, unseen = 0, dict(state.nodes)
-    unsure = {*prepared.intent.doubted, *prepared.intent.maybe_removed, *prepared.intent.creating}
-    for node in prepared.nodes:
-        old = unseen.pop(node.stored_key, None)
-        frozen = node.owner in prepared.changes.scope.frozen
-        if not (old and (frozen or _is_settled(old, node, unsure)) and _is_recorded(node, old)):
-            count += 1
-    return count + len(unseen)
-
-
-def _is_settled(old: Stored, node: Node, unsure: Set[str]) -> bool:
-    in_doubt = unsure and not unsure.isdisjoint(map(str, node.leaves))
-    return old.settled and not (in_doubt or old.outputs.get(stored.UNREADY))
-
-
-def _is_recorded(node: Node, old: Stored) -> bool:
-    if node.alias or node.awaits_cluster:
-        return False
-    # An earlier run's note of its additions is no reason to start the engine.
-    inputs = [each.inputs | {stored.ADDING: None} for each in (node, old.node)]
-    return (
-        inputs[0] == inputs[1] and node.parent == old.node.parent and set(node.after) == set(old.node.after)
-    )

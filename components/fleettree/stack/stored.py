@@ -28,6 +28,7 @@ FLEET, CLUSTER, PROFILE, PROVIDER, SHARED, MANIFEST, MANIFESTS, RELEASE, MARKER 
     )
 )
 ANNOUNCE = f"{PACKAGE}:index:announce"
+ADDONS = "addons"  # the stack's output
 # A claim is named by its URN, which a rename changes and an id could not follow.
 RESOURCE_ID = "claim"
 

@@ -12,13 +12,13 @@ from urllib.parse import unquote
 from weakref import WeakKeyDictionary
 
 import pulumi
-from pulumi.runtime.settings import get_monitor
 
 from fleettree.documents.environment import Environment, split_stack
 from fleettree.errors import FleetError, Location, Problems
 from fleettree.loading.environments import environment_directory, load_environment
 from fleettree.stack import stored
 from fleettree.stack.nodes import Node
+from fleettree.tree import sdk
 from fleettree.tree.arguments import ClusterArgs, FleetArgs, ProfileArgs, ProviderArgs
 from fleettree.tree.declarations import (
     Declaration,
@@ -40,12 +40,11 @@ class _Program:
     fleet: Location | None = None
 
 
-# One process runs many programs under mocks or the Automation API, each with a monitor of its own.
 _programs: WeakKeyDictionary[object, _Program] = WeakKeyDictionary()
 
 
 def _this_program() -> _Program:
-    if (monitor := get_monitor()) is None:
+    if (monitor := sdk.current_monitor()) is None:
         raise pulumi.RunError("fleettree's components need `pulumi up` or Pulumi's mocks")
     return _programs.setdefault(monitor, _Program())
 
@@ -60,14 +59,13 @@ class _Member(pulumi.ComponentResource):
                 f"{declaration.origin}: {declaration.title} comes after the Fleet ({program.fleet}). "
                 "Declare it first, and give it to the Fleet"
             )
-        # As a mere dependency: the Fleet registers it.
-        pulumi.Resource.__init__(self, "", "", custom=False, dependency=True)
-        self._declaration, self._remote = declaration, False
+        sdk.declare_unregistered(self)  # the Fleet registers it
+        self._declaration = declaration
         program.members.append(self)
 
     @property
     def urn(self) -> pulumi.Output[str]:
-        if "urn" not in vars(self):
+        if not sdk.is_registered(self):
             raise self._unregistered()
         return super().urn
 
@@ -301,7 +299,7 @@ class Fleet(pulumi.ComponentResource):
         elif type_ == stored.PROFILE:
             component = Profile.__new__(Profile)
             if profile := declared.get(f"Profile {unquote(name.partition('/')[2])}"):
-                profile._childResources.add(component)
+                sdk.stand_for(profile, component)
         else:
             component = pulumi.ComponentResource.__new__(pulumi.ComponentResource)
         pulumi.ComponentResource.__init__(component, type_, name, None, options)

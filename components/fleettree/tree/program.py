@@ -9,9 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import pulumi
-from pulumi.runtime.mocks import MockMonitor
-from pulumi.runtime.settings import get_monitor
-from pulumi.runtime.sync_await import _sync_await
 
 from fleettree.documents.environment import Environment, split_stack
 from fleettree.errors import FleetError, Problems
@@ -23,6 +20,7 @@ from fleettree.stack.options import RunOptions
 from fleettree.stack.project_root import find_root
 from fleettree.stack.shards import EnvironmentStates
 from fleettree.stack.state import State
+from fleettree.tree import sdk
 from fleettree.tree.declarations import Kubeconfig
 from fleettree.tree.preparing import RunInputs
 
@@ -34,9 +32,7 @@ def read_run_inputs(
 ) -> tuple[RunInputs, Kubeconfigs]:
     """Returns once each kubeconfig is known, or known to be unknown."""
     root = find_root() or Path.cwd()
-    monitor = get_monitor()
-    # Only `set_mocks` installs this monitor, and it cuts the program off from any engine.
-    mocks = monitor.mocks if isinstance(monitor, MockMonitor) else None
+    mocks = sdk.current_mocks()
     if not mocks:
         _end_quietly_when_interrupted()
     with ThreadPoolExecutor(1) as pool:
@@ -48,7 +44,7 @@ def read_run_inputs(
     handed: dict[str, KubeconfigSource | None] = {}
     for cluster, kubeconfig in given.items():
         output = pulumi.Output.secret(kubeconfig).apply(_as_text)
-        text = _sync_await(output.future())
+        text = sdk.wait_for(output)
         names = (
             [cluster]
             if cluster == MANAGEMENT

@@ -17,6 +17,7 @@ from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node, marker_key
 from fleettree.stack.outcomes import removal_lines, write_outcomes
 from fleettree.stack.stored import ResourceSettings, Secret
+from fleettree.tree import sdk
 from fleettree.tree.graph import control_plane_key, nodes_of
 from fleettree.tree.preparing import PreparedRun, RunInputs
 from fleettree.tree.program import Kubeconfigs
@@ -37,14 +38,12 @@ class Registration:
         self._waves: dict[tuple[Key, ...], asyncio.Future[list[str]]] = {}
         self._gate_turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._arrivals: dict[str, asyncio.Future[Mapping[Key, Node] | None]] = {}
-        self.providers = StockProviders(run_inputs, kubeconfigs, self._anchor, _succeeded)
+        self.providers = StockProviders(run_inputs, kubeconfigs, self._anchor, sdk.succeeded)
         self._guarded = run_inputs.environment.fleet.spec.delivery == "guarded"
         self._stock = {} if self._guarded else stock_leaves(prepared.nodes, run_inputs, self.providers)
 
     def register(self, make_component: MakeComponent, fleet_options: pulumi.ResourceOptions | None) -> None:
-        if self.run_inputs.options.supervised:
-            # Three blocking calls for each resource, a third of the program's time, and nobody reads them.
-            pulumi.log.debug = lambda *_, **__: None
+        sdk.silence_tracing()
         for warning in describe(self._prepared.warnings):
             pulumi.warn(warning)
         self._tell_forecast()
@@ -69,7 +68,7 @@ class Registration:
             export_addons(self._prepared, self.run_inputs, self._all_succeeded)
 
     async def _all_succeeded(self, keys: Iterable[Key]) -> bool:
-        return all([await _succeeded(self.resources[key]) for key in keys])
+        return all([await sdk.succeeded(self.resources[key]) for key in keys])
 
     def _tell_forecast(self) -> None:
         """The engine shows which resources go, and a resource can go while its object stays."""
@@ -146,7 +145,7 @@ class Registration:
             return await asyncio.to_thread(self._why_held, node, failed)
 
     async def _failed_among(self, markers: tuple[Key, ...]) -> list[str]:
-        return [key.name.partition("/")[0] for key in markers if not await _succeeded(self.resources[key])]
+        return [key.name.partition("/")[0] for key in markers if not await sdk.succeeded(self.resources[key])]
 
     def _why_held(self, node: Node, failed: list[str]) -> str | None:
         hide_secrets = self._prepared.intent.hide_secrets
@@ -169,7 +168,7 @@ class Registration:
         gate = self._by_base_key.get(control_plane_key(cluster))
         if gate is None:
             raise pulumi.RunError(f"cluster.live needs {cluster} to have a connection, to know when it is up")
-        if not await _succeeded(gate):
+        if not await sdk.succeeded(gate):
             return None
         try:
             plan = await asyncio.to_thread(self._prepared.once_up, cluster)
@@ -195,24 +194,13 @@ def _places_of(nodes: Iterable[Node], cluster: str) -> dict[LeafId, Key]:
     return {leaf: node.key.base for node in nodes if str(node.owner) == cluster for leaf in node.leaves}
 
 
-async def _succeeded(marker: pulumi.Resource) -> bool:
-    """The outputs of a resource that failed, or was skipped, are unknown."""
-    settings: pulumi.Output[str] = vars(marker)["terms"]
-    return await settings.is_known()
-
-
 def _never_null(kubeconfig: pulumi.Output[str], otherwise: str) -> pulumi.Output[str]:
     """Outside a preview, a failed resource's output becomes a secret null, which the engine cannot read."""
 
     async def text() -> str:
         return await kubeconfig.future() or otherwise
 
-    async def yes() -> bool:
-        return True
-
-    if pulumi.runtime.is_dry_run():
-        return kubeconfig
-    return pulumi.Output(kubeconfig.resources(), text(), is_known=yes(), is_secret=yes())
+    return kubeconfig if pulumi.runtime.is_dry_run() else sdk.secret_from(kubeconfig, text())
 
 
 def _as_outputs(value: Any) -> Any:

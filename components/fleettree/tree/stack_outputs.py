@@ -16,14 +16,12 @@ from fleettree.stack import stored
 from fleettree.stack.nodes import Key
 from fleettree.tree.preparing import PreparedRun, RunInputs
 
-_OUTPUT = "addons"
-
 Succeeded = Callable[[Iterable[Key]], Awaitable[bool]]
 
 
 def export_addons(prepared: PreparedRun, run_inputs: RunInputs, succeeded: Succeeded) -> None:
     """A profile that fails, is held back or is left out of the run keeps the entry that it had."""
-    before: Json = run_inputs.state.outputs.get(_OUTPUT) or {}
+    before: Json = run_inputs.state.outputs.get(stored.ADDONS) or {}
     children: defaultdict[Key | None, list[Key]] = defaultdict(list)
     for node in prepared.nodes:
         children[node.parent].append(node.key)
@@ -40,7 +38,7 @@ def export_addons(prepared: PreparedRun, run_inputs: RunInputs, succeeded: Succe
                 addons[cluster][name] = before[cluster][name]
         return dict(addons)
 
-    pulumi.export(_OUTPUT, pulumi.Output.from_input(asyncio.ensure_future(collect())))
+    pulumi.export(stored.ADDONS, pulumi.Output.from_input(asyncio.ensure_future(collect())))
 
 
 def _versions(part: Part, plan: Plan) -> Json:
