@@ -19,7 +19,7 @@ from _pytest.runner import runtestprotocol
 import fleettree
 
 PACKAGE = Path(fleettree.__file__).parent
-TESTS = ("tests/ownership", "tests/changes/test_comparing.py", "tests/changes/test_refusals.py")
+TESTS = ("tests/ownership", "tests/changes", "--ignore=tests/changes/test_git_and_state_agree.py")
 LISTS = {
     "fleettree.ownership.verdicts": ["RULES"],
     "fleettree.changes.refusals": ["UP_GUARDS", "DESTROY_GUARDS"],

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from changes.fleets import changes_between, plan_of, told
+from changes.fleets import changes_between, environment_of, plan_of, told
 
 from fleettree.changes.actions import Action, action_for
 from fleettree.changes.change_set import RunScope, remark_on
@@ -13,7 +13,7 @@ from fleettree.ownership.facts import Keep, Unclaim
 from fleettree.ownership.leaves import Owner
 from fleettree.ownership.rules.other_release import InOtherRelease
 from fleettree.ownership.rules.other_shard import InOtherShard
-from support.documents import cluster, config_map, crd, namespace, profile, provider, release
+from support.documents import cluster, config_map, crd, document, namespace, profile, provider, release
 
 A, B = cluster("a"), cluster("b")
 OF_A, OF_B = Owner("cluster", "a"), Owner("cluster", "b")
@@ -163,3 +163,40 @@ def test_a_hand_over_to_a_shard_or_to_a_release_of_ours_is_a_move():
     assert action_for(Unclaim(InOtherShard("dev.shard-1"))) is Action.MOVE
     assert action_for(Unclaim(in_release)) is Action.MOVE
     assert action_for(Keep(in_release)) is Action.KEEP
+
+
+def test_a_state_with_digests_knows_an_edit_by_them():
+    plan = plan_of(A, CORE)
+    deployed = as_state_knows(plan, body=Ref.of(X).bare_manifest(), digest=plan.texts.digest(X))
+    assert told(changes_between(plan, plan, deployed)) == []
+    edited = plan_of(A, profile("core", config_map("x", key="new")))
+    assert told(changes_between(plan, edited, deployed)) == ["updated x of a"]
+
+
+def test_a_leaf_is_judged_by_its_manifest_or_else_by_its_name():
+    kept = plan_of(A, profile("core", config_map("x", annotations={"fleettree.dev/on-removal": "keep"})))
+    assert told(changes_between(kept, plan_of(A)))[0].startswith("kept x of a")
+    assert told(changes_between(kept, plan_of(A), as_state_knows(kept, body=None))) == ["deleted x of a"]
+
+
+def test_an_object_inside_an_adopted_release_is_adopted_too():
+    before = plan_of(A, APP)
+    changes = changes_between(before, plan_of(A), as_state_knows(before, adopted="keep"))
+    [leaf] = (each.leaf for each in changes.removals if each.leaf.id.is_release)
+    assert isinstance(decide_inside(changes, leaf, X), Keep)
+
+
+def test_of_two_stacks_that_hold_an_unprotected_cluster_the_first_names_its_providers():
+    first, second = (Deployed(owners={OF_A: DeployedOwner(providers=frozenset(each))}) for each in "xy")
+    assert Deployed.together([first, second]).owners[OF_A].providers == {"x"}
+
+
+def test_clusters_with_no_connection_are_not_one_cluster_or_the_management_cluster():
+    bare = [document("Cluster", name) for name in "ab"]
+    environment = environment_of(*bare, management=None)
+    assert list(map(ClusterNames.offline(environment, environment).identity, "ab")) == ["a", "b"]
+
+
+def test_a_rename_changes_no_provider_of_the_same_name():
+    names, provider_a = ClusterNames({"a": "z"}), Owner("provider", "a")
+    assert names.owner_today(provider_a) == provider_a

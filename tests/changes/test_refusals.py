@@ -19,6 +19,7 @@ A, B, PROTECTED = cluster("a"), cluster("b"), cluster("a", protect=True)
 OF_A, INFRA = Owner("cluster", "a"), Owner("provider", "infra")
 X, Y = config_map("x"), config_map("y")
 CORE = profile("core", X)
+HOOK = "fleettree.dev/hook"
 CHART = "oci://registry.example.com/app"
 
 
@@ -171,6 +172,7 @@ def app(**fields):
             "crds: CreateReplace",
         ),
         (profile("core", X | {"id": "x"}), "a top-level field named id or urn"),
+        (profile("core", config_map("x", annotations={HOOK: "pre-install"})), "a hook among the manifests"),
     ],
 )
 def test_what_the_stock_plugin_would_ignore_is_refused_without_a_state(addon, feature):
@@ -183,6 +185,34 @@ def test_the_stock_plugin_has_no_shards_but_plain_releases_and_adopted_manifests
     plain = profile("app", releases=[*app(), release("other", CHART, crds="Create")])
     by_flux = provider("infra", releases=app(via="flux", crds="CreateReplace"))
     assert refused(plan_of(), plan_of(A, plain, by_flux, profile("core", X, adopt="own"), **STOCK)) == ""
+
+
+def test_the_stock_plugin_has_a_resource_for_each_object():
+    assert "granularity: profile does not" in refused(plan_of(), plan_of(A, granularity="profile", **STOCK))
+
+
+def test_the_stock_plugin_takes_a_lock_on_a_local_chart_only():
+    def with_pin(chart):
+        plan = plan_of(A, profile("core", releases=[release("app", CHART)]), **STOCK)
+        [leaf] = (leaf for _, leaf in plan.leaves())
+        leaf.body.update(chart=chart, pin={"version": "1.0.0"})
+        return refused(plan_of(), plan)
+
+    assert "a locked chart" in with_pin(CHART)
+    assert with_pin("charts/app") == ""
+
+
+def test_a_helm_release_on_a_cluster_is_not_the_one_of_its_name_on_the_management_cluster():
+    edge = document("Cluster", "a", connection={"secretRef": {"name": "a-kubeconfig"}})
+    before = plan_of(edge, profile("core", releases=[release("app", CHART, via="flux")]))
+    after = plan_of(edge, profile("core", releases=[release("app", CHART, target="management")]))
+    assert refused(before, after) == ""
+
+
+def test_an_object_of_another_kind_is_no_release_of_its_name():
+    before = plan_of(A, profile("core", config_map("app"), target="management"))
+    after = plan_of(A, profile("core", releases=[release("app", CHART, target="management")]))
+    assert refused(before, after) == ""
 
 
 def test_only_a_run_knows_that_a_cluster_does_not_exist_yet():

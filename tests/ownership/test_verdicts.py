@@ -10,7 +10,7 @@ from fleettree.ownership.facts import Condition, Delete, RemovalFacts
 from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.ownership.marks import Claim, KeepWhen
 from fleettree.ownership.rules.occupied import find_occupants
-from fleettree.ownership.verdicts import RULES, decide
+from fleettree.ownership.verdicts import RULES, decide, deciding_metadata
 from support.documents import config_map, crd, manifest, namespace, volume_claim
 
 MAP, NAMESPACE, CRD, VOLUME = config_map("a"), namespace("apps"), crd("example.com"), volume_claim("data")
@@ -274,3 +274,17 @@ def owned_by(uid):
 def test_what_counts_as_an_occupant(live, counts):
     found = find_occupants([inside("Service", "neighbour"), live], lambda _, owner: owner["uid"] != "gone")
     assert (live in found) == counts
+
+
+@pytest.mark.parametrize(
+    ("subject", "annotations", "deciding"),
+    [
+        (MAP, {"team": "a"}, {}),
+        (MAP, {"team": "a", "helm.sh/resource-policy": "keep"}, {"helm.sh/resource-policy": "keep"}),
+        (VOLUME, {"team": "a"} | DELETE_ANYWAY, DELETE_ANYWAY),
+    ],
+)
+def test_a_bundle_remembers_only_the_annotations_that_decide(subject, annotations, deciding):
+    leaf = LeafId(B, "cluster", Ref.of(subject))
+    found = deciding_metadata(leaf, annotated(subject, annotations))
+    assert found == ({"labels": {}, "annotations": deciding} if deciding else {})
