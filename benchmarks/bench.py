@@ -1,5 +1,6 @@
 """Real API servers, and the commands that are timed on them. Linux only."""
 
+import compileall
 import os
 import statistics
 import sys
@@ -70,6 +71,7 @@ class Bench:
 def bench_on(servers: list[str]) -> Iterator[Bench]:
     """Prints the results at the end."""
     programs.install([*programs.RUNTIME, *programs.SANDBOX, "helmfile"], print)
+    compileall.compile_dir(Path(programs.__file__).parents[1], quiet=1)  # as pip would
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch))
         try:

@@ -1,13 +1,9 @@
 """Times `fleettree status` against `helmfile status`, for 90 releases on 10 API servers. Linux only."""
 
 import argparse
-import tempfile
-from pathlib import Path
 
-from compare import SERVERS, Bench, report
+from bench import SERVERS, Bench, bench_on
 from workloads import write_fleet, write_helmfile
-
-from fleettree import programs
 
 ROUNDS = 3
 
@@ -17,7 +13,7 @@ def compare_status(bench: Bench, concurrencies: list[int]) -> None:
     ours, theirs = bench.folder / "fleet", bench.folder / "helmfile"
     write_fleet(ours, SERVERS, releases=True)
     write_helmfile(theirs, SERVERS)
-    bench.run("", ours, "fleettree", "up", "--yes", leaves=900)
+    bench.run("", ours, "fleettree", "up", "--yes", "--stack=work", objects=900)
     peer = min(
         bench.run(
             f"helmfile status, concurrency {count}", theirs, "helmfile", "status", f"--concurrency={count}"
@@ -25,12 +21,12 @@ def compare_status(bench: Bench, concurrencies: list[int]) -> None:
         for count in concurrencies
     )
     for format in ("text", "html"):
-        command = "fleettree", "status", "--exit-code", f"--format={format}"
+        command = "fleettree", "status", "--exit-code", "--stack=work", f"--format={format}"
         seconds = min(
             bench.run(f"fleettree status, {format}, round {each + 1}", ours, *command)
             for each in range(ROUNDS)
         )
-        bench.ratios.append((f"fleettree status, {format} ÷ helmfile status", seconds / peer, "≤ 1"))
+        bench.ratios[f"fleettree status, {format} ÷ helmfile status"] = seconds / peer
 
 
 def main() -> None:
@@ -39,15 +35,8 @@ def main() -> None:
         "--concurrency", nargs="+", type=int, default=[2, 4, 16], help="those to try for helmfile"
     )
     arguments = parser.parse_args()
-    programs.install([*programs.RUNTIME, *programs.SANDBOX, "helmfile"], print)
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch))
-        try:
-            bench.sandbox.up(SERVERS)
-            compare_status(bench, arguments.concurrency)
-        finally:
-            bench.sandbox.down()
-        report(bench)
+    with bench_on(SERVERS) as bench:
+        compare_status(bench, arguments.concurrency)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,11 @@
 """One set of control planes for all the tests of a worker, started when the first one asks for it."""
 
+import compileall
+from pathlib import Path
+
 import pytest
 
+import fleettree
 from fleettree import programs
 from fleettree.sandbox import Sandbox
 from support.planes import Plane
@@ -15,6 +19,11 @@ def pytest_addoption(parser):
         default="profile",
         help="of the fleets in the cluster tests that do not choose their own",
     )
+
+
+def pytest_sessionstart():
+    """As pip would. Under PYTHONDONTWRITEBYTECODE, every process would compile the package again."""
+    compileall.compile_dir(Path(fleettree.__file__).parent, quiet=1)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.documents import (
     cluster,
     config_map,
@@ -17,6 +19,7 @@ from support.documents import (
 from support.planes import eventually
 
 
+@pytest.mark.parametrize("granularity", ["object"])
 def test_preview_names_changed_fields_and_refresh_repairs_hand_edits(fleet, edge1):
     t = fleet.name
     edited, deleted, inside, other = (

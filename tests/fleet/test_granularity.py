@@ -99,7 +99,7 @@ def test_a_dropped_object_is_a_delete_of_its_own_that_touches_no_other(fleet, ed
     [old] = (each["urn"] for each in fleet.resources() if each["type"].endswith(":Manifests"))
     with edge1.writes() as writes:
         fleet.up("--target", old, code="failure")
-        shown = fleet.pulumi("up", "--yes")
+        shown = fleet.pulumi("up", "--yes", "--refresh")
     assert f"will delete ConfigMap default/{t}-dropped on edge-1" in shown
     assert "- 1 to delete" in shown
     assert writes == [("delete", "configmaps", f"{t}-dropped")]
@@ -168,7 +168,7 @@ def test_a_preview_shows_changed_fields_with_secrets_masked(fleet, edge1):
     )
 
     def write(word):
-        fleet.pulumi("config", "set", "--secret", "token", f"t0ken-{word}")
+        fleet.pulumi("config", "set", "--secret", "token", f"t0ken{len(word)}zq9x")
         values = {"plain": f"chart-{word}", "key": '{{ secret("token") }}'}
         objects = config_map(t, plain=f"map-{word}"), config_map(f"{t}-s", key='{{ secret("token") }}')
         fleet.write(cluster("edge-1"), profile("core", *objects, releases=[release(t, chart, values=values)]))

@@ -19,7 +19,8 @@ def kill(process):
 
 
 @pytest.mark.parametrize(
-    "command", [("pulumi", "up", "--yes", "--skip-preview"), ("fleettree", "up", "--yes")]
+    ("command", "granularity"),
+    [(("pulumi", "up", "--yes", "--skip-preview"), "profile"), (("fleettree", "up", "--yes"), "object")],
 )
 def test_what_a_killed_run_created_is_found(fleet, shared_sandbox, edge1, command):
     t = fleet.name

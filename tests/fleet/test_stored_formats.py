@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from support.documents import namespace
+from support.documents import config_map, namespace
 from support.planes import Plane, eventually
 from support.projects import REPOSITORY, FleetProject
 
@@ -34,6 +34,7 @@ def test_a_stored_stack_has_an_empty_preview_and_its_marks_alone_remove_it(
     folder, shared_sandbox, tmp_path, management, edge1
 ):
     fleet = FleetProject(tmp_path / "fleet", shared_sandbox.kubeconfig, name="stored")
+    shutil.copytree(REPOSITORY / "tests/released/plugins", fleet.root / "plugins", dirs_exist_ok=True)
     restored = restore(folder, fleet, shared_sandbox)
     before = {live["metadata"]["name"]: plane.uid(live) for plane, live in restored}
 
@@ -47,3 +48,4 @@ def test_a_stored_stack_has_an_empty_preview_and_its_marks_alone_remove_it(
     fleet.cli("destroy", "--yes")
     left = {live["metadata"]["name"]: uid for plane, live in restored if (uid := plane.uid(live))}
     assert left == {"stored-adopted": before["stored-adopted"]}
+    edge1.delete(config_map("stored-adopted"))  # the next version has the same names

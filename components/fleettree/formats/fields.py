@@ -19,6 +19,7 @@ class Model(BaseModel):
         alias_generator=to_camel,
         validate_by_name=True,
         serialize_by_alias=True,
+        defer_build=True,  # most processes validate only a few of the models
     )
 
     @model_validator(mode="before")

@@ -41,7 +41,7 @@ def _kind_of(step: Step) -> _Kind:
 
 def changed_inputs(step: Step, old_inputs: Json) -> list[str]:
     changed = reasons_to_write(step, old_inputs) or (["uid"] if _needs_a_look(step) else [])
-    if not changed:
+    if not changed and step.run.lives_on(step.leaf):  # a refresh asks this too, of leaves that will go
         step.run.recorded.add(step.leaf)
     return changed
 

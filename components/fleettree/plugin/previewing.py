@@ -6,8 +6,11 @@ from dataclasses import replace
 from fleettree.changes.actions import Action
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
+from fleettree.live.comparing import manifest_lines, release_lines
+from fleettree.live.manifests import manifest_in
 from fleettree.live.side_by_side import side_by_side
 from fleettree.live.step import Step
+from fleettree.objects.masking import mask_secret
 from fleettree.plugin import bundles, leaves
 from fleettree.plugin.redacting import without_secrets
 from fleettree.stack import stored
@@ -50,7 +53,12 @@ def _describe(step: Step) -> Iterator[str]:
 
 
 def _changed_fields(step: Step) -> list[str]:
-    return []
+    masked = step.run.intent.shown.get(step.name)
+    if step.leaf.is_release:
+        release = stored.release_in(step.inputs)
+        return release_lines(step.api(), step.run.root, release, masked or release)
+    manifest = manifest_in(step.inputs)
+    return manifest_lines(step.api(), manifest, masked or mask_secret(manifest), step.settings.ignore)
 
 
 def _shortened(lines: list[str]) -> list[str]:

@@ -16,6 +16,7 @@ from fleettree.formats.json_text import to_json
 from fleettree.kube.sources import KubeconfigSource, kubeconfig_sources
 from fleettree.ownership.leaves import MANAGEMENT, Owner, describe_cluster
 from fleettree.ownership.marks import fleet_label
+from fleettree.stack import stored
 from fleettree.stack.options import RunOptions
 from fleettree.stack.project_root import find_root
 from fleettree.stack.shards import EnvironmentStates
@@ -38,6 +39,8 @@ def read_run_inputs(
     with ThreadPoolExecutor(1) as pool:
         export = None if mocks else pool.submit(State.export, root, _stack_reference())
         environment = load(root)
+        if export:
+            pulumi.runtime.invoke(stored.ANNOUNCE, announcement())  # starts the plugin meanwhile
     state = export.result() if export else State(getattr(mocks, "fleet_state", None))
     sources = kubeconfig_sources(environment)
     kubeconfigs: dict[str, pulumi.Output[str]] = {}
@@ -67,6 +70,10 @@ def read_run_inputs(
         handed=dict.fromkeys(sources) if mocks else handed,  # a unit test contacts no cluster
     )
     return run_inputs, kubeconfigs
+
+
+def announcement(**arguments: str) -> dict[str, str]:
+    return {"project": pulumi.get_project(), "stack": pulumi.get_stack()} | arguments
 
 
 def _end_quietly_when_interrupted() -> None:

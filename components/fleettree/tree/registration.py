@@ -20,7 +20,7 @@ from fleettree.stack.stored import ResourceSettings, Secret
 from fleettree.tree import sdk
 from fleettree.tree.graph import control_plane_key, nodes_of
 from fleettree.tree.preparing import PreparedRun, RunInputs
-from fleettree.tree.program import Kubeconfigs
+from fleettree.tree.program import Kubeconfigs, announcement
 from fleettree.tree.stack_outputs import export_addons
 from fleettree.tree.stock.leaves import StockLeaf, stock_leaves
 from fleettree.tree.stock.providers import StockProviders
@@ -47,7 +47,7 @@ class Registration:
         for warning in describe(self._prepared.warnings):
             pulumi.warn(warning)
         self._tell_forecast()
-        pulumi.runtime.invoke(stored.ANNOUNCE, _announcement(intent=self._prepared.intent.text()))
+        pulumi.runtime.invoke(stored.ANNOUNCE, announcement(intent=self._prepared.intent.text()))
         for node in self._prepared.nodes:
             options = pulumi.ResourceOptions(
                 parent=self.resources[node.parent] if node.parent else None,
@@ -181,13 +181,9 @@ class Registration:
                 "existed. It exists now: run `up` again."
             )
         await pulumi.runtime.invoke_async(
-            stored.ANNOUNCE, _announcement(texts=json.dumps(plan.texts.by_digest))
+            stored.ANNOUNCE, announcement(texts=json.dumps(plan.texts.by_digest))
         )
         return nodes
-
-
-def _announcement(**arguments: str) -> dict[str, str]:
-    return {"project": pulumi.get_project(), "stack": pulumi.get_stack()} | arguments
 
 
 def _places_of(nodes: Iterable[Node], cluster: str) -> dict[LeafId, Key]:

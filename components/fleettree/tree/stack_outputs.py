@@ -8,9 +8,10 @@ from urllib.parse import unquote
 import pulumi
 
 from fleettree.formats.json_text import Json
+from fleettree.live.inspecting import wanted_version
 from fleettree.objects.kinds import FLUX_RELEASE
 from fleettree.ownership.leaves import Owner
-from fleettree.planning.plan import Leaf, Part, Plan
+from fleettree.planning.plan import Part, Plan
 from fleettree.planning.texts import digest_of
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key
@@ -44,14 +45,8 @@ def export_addons(prepared: PreparedRun, run_inputs: RunInputs, succeeded: Succe
 def _versions(part: Part, plan: Plan) -> Json:
     """Manifests have no version, so they get a digest of what may be shown of them."""
     releases = [leaf for leaf in part.leaves if leaf.id.is_release or leaf.id.ref.group_kind == FLUX_RELEASE]
-    versions = {leaf.id.ref.name: _chart_version(leaf, plan) for leaf in releases}
+    versions = {leaf.id.ref.name: wanted_version(plan.environment.root, leaf) or "" for leaf in releases}
     if manifests := [leaf for leaf in part.leaves if not (leaf.id.is_release or leaf.implicit)]:
         shown = (leaf.shown if leaf.secret else leaf.body for leaf in manifests)
         versions["(manifests)"] = digest_of(" ".join(map(plan.texts.digest, shown)))[:8]
     return versions
-
-
-def _chart_version(leaf: Leaf, plan: Plan) -> str:
-    if leaf.id.is_release:
-        return str(leaf.shown.get("version", ""))
-    return str(leaf.shown.get("spec", {}).get("chart", {}).get("spec", {}).get("version", ""))
