@@ -53,7 +53,6 @@ class Entry(NamedTuple):
     action: Action
     leaf: LeafId
     remark: str = ""  # why it stays, or on what condition it goes
-    former: LeafId | None = None  # the leaf that it moves from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +82,7 @@ class ChangeSet:
             yield Entry(action_for(verdict), leaf.id, remark_on(verdict))
         for before, after in self.pairs:
             if before.id != after.leaf.id:
-                yield Entry(Action.MOVE, after.leaf.id, former=before.id)
+                yield Entry(Action.MOVE, after.leaf.id)
             elif _is_edited(before, after, self.plan.texts):
                 yield Entry(Action.UPDATE, before.id)
         for _, new in self.creations:

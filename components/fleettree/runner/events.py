@@ -110,7 +110,7 @@ def run_engine(
         tempfile.NamedTemporaryFile(prefix="fleettree-outcomes-") as outcomes,
     ):
         ours = {"PULUMI_ENABLE_STREAMING_JSON_PREVIEW": "true", OUTCOMES: outcomes.name}
-        follower = _Follower(outcomes.file, progress, previewing=arguments[0] == "preview")
+        follower = _Follower(outcomes.file, progress)
         with (
             subprocess.Popen(
                 command,
@@ -173,12 +173,11 @@ def _as_outcome(step: Json) -> Outcome | None:
 class _Follower:
     """Makes a Report of the engine's events, and of the outcomes that the plugin writes beside them."""
 
-    def __init__(self, outcomes: IO[bytes], progress: Progress, *, previewing: bool) -> None:
+    def __init__(self, outcomes: IO[bytes], progress: Progress) -> None:
         self.report = Report()
         self.held_back: set[tuple[str, str]] = set()  # each an owner and a reason
-        self._forecast: set[str] = set()  # the leaves of which the program has told
         self._told: set[tuple[str, str]] = set()  # each an owner and an object
-        self._outcomes, self._progress, self._previewing = outcomes, progress, previewing
+        self._outcomes, self._progress = outcomes, progress
 
     def read_outcomes(self) -> None:
         for outcome in read_outcomes(self._outcomes):
@@ -186,7 +185,6 @@ class _Follower:
                 if (outcome.owner, outcome.reason) in self.held_back:
                     continue
                 self.held_back.add((outcome.owner, outcome.reason))
-            self._forecast.update(outcome.leaves.split())
             self._add(outcome)
 
     def follow(self, event: Json) -> None:
@@ -200,26 +198,20 @@ class _Follower:
             self._finish(step["metadata"])
 
     def _finish(self, step: Json) -> None:
-        outcome, changes = _as_outcome(step), step["op"] in _ACTIONS
-        if step["type"] == stored.MANIFESTS and step["op"] in ("same", "create", "update"):
-            self._count_unchanged(leaves_in(step["new"]["inputs"]))
-        if outcome is None:
-            self.report.markers_change |= changes
-        elif step["op"] == "same":
+        """Of our own leaves, the engine knows what the resource does, and not what the object does."""
+        key, outcome, changes = key_of(step["urn"]), _as_outcome(step), step["op"] in _ACTIONS
+        ours = step["type"].startswith(f"{stored.PACKAGE}:")
+        self.report.markers_change |= changes and (ours or outcome is None)
+        if ours and key and key.holds_leaves and step["op"] in ("same", "create", "update"):
+            self._count_unchanged([key.leaf] if key.is_leaf else leaves_in(step["new"]["inputs"]))
+        elif outcome and not ours and step["op"] == "same":
             self.report.unchanged[outcome.owner] += 1
-        elif changes and not self._is_told(step):
+        elif outcome and not ours and changes:
             self._add(outcome)
 
     def _count_unchanged(self, members: list[LeafId]) -> None:
         untold = (each for each in members if (str(each.owner), describe_leaf(each)) not in self._told)
         self.report.unchanged.update(str(each.owner) for each in untold)
-
-    def _is_told(self, step: Json) -> bool:
-        """Of our own leaves, the engine knows what the resource does, and not what the object does."""
-        if self._previewing:
-            key = key_of(step["urn"])
-            return key is not None and key.base.name in self._forecast
-        return bool(step["type"].startswith(f"{stored.PACKAGE}:"))
 
     def _add(self, outcome: Outcome) -> None:
         self.report.outcomes.append(outcome)

@@ -18,7 +18,6 @@ class Outcome:
     subject: str  # such as "ConfigMap default/settings"; empty for the owner as a whole
     cluster: str = ""  # where the subject lives
     reason: str = ""
-    leaves: str = ""  # for a preview: the leaves whose steps this stands for, between spaces
 
     @property
     def what(self) -> str:
@@ -46,8 +45,7 @@ def read_outcomes(stream: IO[bytes]) -> Iterator[Outcome]:
 
 def planned_outcome(entry: Entry) -> Outcome:
     leaf = entry.leaf
-    leaves = f"{leaf} {entry.former}" if entry.former else str(leaf)
-    return Outcome(entry.action, str(leaf.owner), str(leaf.ref), leaf.cluster, entry.remark, leaves)
+    return Outcome(entry.action, str(leaf.owner), str(leaf.ref), leaf.cluster, entry.remark)
 
 
 def removal_lines(forecast: Iterable[Outcome]) -> Iterator[str]:
