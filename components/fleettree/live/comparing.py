@@ -115,7 +115,8 @@ class ReleaseComparison:
             {"values": self._release["values"]},
         )
         shown = {"values": self._shown["values"]}
-        return masked_values(plain_differences(before, after), after, shown, ours=self._ours)
+        # Another installer may have taken its values from a Secret, so they count as ours do.
+        return masked_values(plain_differences(before, after), after, shown, ours=True)
 
     def objects(self) -> Iterator[ObjectDiff]:
         crds = chart_crds(self._api, self._root, self._release)

@@ -9,7 +9,6 @@ from functools import cached_property
 from fleettree.changes.change_set import ChangeSet
 from fleettree.changes.comparing import compare
 from fleettree.changes.deployed import Deployed
-from fleettree.changes.refusals import refusals
 from fleettree.documents.environment import Environment
 from fleettree.errors import BadInput, FleetError, Problem, Problems
 from fleettree.kube.errors import NoKubeconfigYet
@@ -122,7 +121,7 @@ class LiveView:
             changes = replace(
                 changes, removals=[each for each in changes.removals if self._has_profile(each.leaf.part)]
             )
-        return refusals(preflight.add_adoptions(changes, self.connections), self._inputs.options.allowances)
+        return self._inputs.refusals_of(preflight.add_adoptions(changes, self.connections), self._states)
 
     def _make_plan(self) -> Plan:
         """A cluster whose templates need what cannot be read now must not hide the others."""

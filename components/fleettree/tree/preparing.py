@@ -111,7 +111,7 @@ class RunInputs:
     def _unfrozen(self) -> list[str]:
         return [name for name in self.environment.clusters if Owner("cluster", name) not in self.frozen]
 
-    def prepare(self, problems: Problems | None = None, *, guarded: bool = True) -> PreparedRun:
+    def prepare(self, problems: Problems | None = None) -> PreparedRun:
         """Raises BadInput with everything that stands in the way, `problems` included."""
         problems = problems or Problems()
         with_leaving = self._plan_or_explain(problems)
@@ -122,8 +122,7 @@ class RunInputs:
         compared = replace(plan, clusters=with_leaving.clusters)
         leftovers = find_leftovers(self.state, compared, frozen, self.connections, self.fleet)
         changes = self._compare(leftovers.added_to(self.state.deployed), compared, frozen)
-        if guarded:
-            changes = self._check(changes, problems)
+        changes = self._check(changes, problems)
         gates = Gates(changes, self.connections, self.options, self.plan)
         nodes = nodes_of(plan, gates.gated)
         if self.environment.fleet.spec.delivery != "guarded":
@@ -166,9 +165,9 @@ class RunInputs:
         # Only the environment's own stack removes providers, and so only it must wait for the others.
         elsewhere = set() if they_run or self.shard else {owner for each in others for owner in each.owners}
         changes = self._compare(deployed, self._whole_plan, frozen, elsewhere)
-        return self._refusals(changes, [self.state, *others])
+        return self.refusals_of(changes, [self.state, *others])
 
-    def _refusals(self, changes: ChangeSet, states: Sequence[State]) -> list[Problem]:
+    def refusals_of(self, changes: ChangeSet, states: Sequence[State]) -> list[Problem]:
         homes = new_homes_of(changes.retired, self.environment, states)
         return refusals(replace(changes, new_homes=homes), self.options.allowances)
 
@@ -229,7 +228,7 @@ class RunInputs:
                 self.states.others(), they_run=False, own=changes.deployed
             )
         else:
-            problems.found += self._refusals(changes, [self.state])
+            problems.found += self.refusals_of(changes, [self.state])
         self._check_clusters(changes.plan, problems)
         return changes
 
