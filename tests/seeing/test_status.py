@@ -1,3 +1,4 @@
+import json
 import socket
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import to_yaml
 from fleettree.sources import helm_program
-from support.documents import cluster, config_map, deployment, document, manifest, profile, release
+from support.documents import cluster, config_map, deployment, document, manifest, profile, provider, release
 from support.planes import eventually
 
 
@@ -162,3 +163,41 @@ def test_clusters_profiles_and_environments_narrow_or_widen_it(lookout):
     for flag in ("--cluster", "--profile"):
         with pytest.raises(FleetError, match=f"there is no {flag[2:]} typo"):
             seen("--all", flag, "typo")
+
+
+def test_a_failed_upgrade_is_unhealthy_and_keeps_the_version_before(lookout):
+    lookout.release(config_map(lookout.name))
+    lookout.up()
+    lookout.release(config_map(lookout.name, **{"no spaces in a key": "x"}))
+    lookout.file("charts/app/Chart.yaml", "{apiVersion: v2, name: app, version: 0.2.0}")
+    lookout.failing_up()
+    (addon,) = lookout.statuses()
+    assert (addon["live"], addon["wanted"], addon["synced"], addon["healthy"]) == (
+        "0.1.0",
+        "0.2.0",
+        False,
+        False,
+    )
+    assert addon["reason"].startswith("its newest revision is failed")
+
+
+def test_a_provider_has_no_cluster(lookout):
+    lookout.write(provider("metal", config_map(lookout.name)))
+    lookout.up()
+    assert [(each["cluster"], each["name"], each["healthy"]) for each in lookout.statuses()] == [
+        (None, "metal", True)
+    ]
+
+
+def test_it_covers_the_states_of_all_shards_and_creates_no_stack(fleet):
+    def write(*profiles):
+        fleet.write(cluster("edge-1"), cluster("edge-2"), *profiles, shards=2)
+
+    write(profile("addons", config_map(fleet.name)))
+    fleet.cli("status", "--exit-code", code=3)
+    assert "shard" not in fleet.pulumi("stack", "ls")
+    fleet.cli("up", "--yes")
+    write()
+    found = json.loads(fleet.cli("status", "--format", "json").stdout)["addons"]
+    unwanted = f"ConfigMap default/{fleet.name} is no longer wanted"
+    assert {each["cluster"]: each["reason"] for each in found} == {"edge-1": unwanted, "edge-2": unwanted}

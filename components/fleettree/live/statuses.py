@@ -46,7 +46,7 @@ class ObjectStatus:
     @property
     def additions(self) -> str:
         by_manager: dict[str, list[str]] = {}
-        for path, manager in self.hand_edits:
+        for path, manager in sorted(self.hand_edits):
             by_manager.setdefault(manager, []).append(path)
         listed = "; ".join(f"{', '.join(paths)} ({manager})" for manager, paths in by_manager.items())
         return listed and f"has fields that were added by hand: {listed}"
