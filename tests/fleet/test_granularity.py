@@ -15,6 +15,7 @@ from support.documents import (
     release,
     service,
 )
+from support.proxy import Proxy
 
 HOLD = "example.com/hold"
 REFUSED = service("refused", ports=[{"port": 0}])
@@ -201,3 +202,27 @@ def test_a_profile_of_releases_renamed_in_a_failing_run_keeps_the_state_sound(fl
     fleet.up()
     assert (edge1.uids(released), edge1.revisions(t)) == before
     assert names_by_type(fleet)["Profile"] == ["edge-1/new"]
+
+
+def test_a_destroy_judges_anew_what_changed_after_its_listing(fleet, shared_sandbox, edge1):
+    t = fleet.name
+    maps = [config_map(f"{t}-{number}") for number in range(12)]
+    replaced = {}
+
+    def interfere(request, forward):
+        if "labelSelector=fleettree" not in request.path:
+            return None
+        listing = forward()
+        for each in json.loads(listing[2])["items"][-2:]:
+            stranger = config_map(each["metadata"]["name"])
+            edge1.client.delete("v1", "ConfigMap", stranger["metadata"]["name"], "default")
+            replaced[stranger["metadata"]["name"]] = edge1.create(stranger)
+        return listing
+
+    with Proxy(shared_sandbox, "edge-1") as proxy:
+        fleet.write(cluster("edge-1", connection=proxy.connection(fleet)), profile("core", *maps))
+        fleet.up()
+        proxy.interfere = interfere
+        fleet.destroy()
+    assert len(replaced) == 2
+    assert {each["metadata"]["name"]: uid for each in maps if (uid := edge1.uid(each))} == replaced

@@ -122,7 +122,7 @@ spec:
         "a:8: spec.releases[0].valuesFiles[0].optional: expected true or false, found a number",
         "a:9: spec.releases[0].crds: must be 'CreateReplace', 'Create' or 'Skip'",
         "a:10: spec.releases[0].timeout: 'soon' is not a duration such as 90s, 5m or 1h30m",
-        "a:11: spec.rollout.zzz: unknown field; the fields here are waves, maxUpdate",
+        "a:11: spec.rollout.zzz: unknown field; the fields here are waves, maxUpdate, soak, maxFailures",
     ]
 
 

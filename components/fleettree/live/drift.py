@@ -19,10 +19,15 @@ from fleettree.objects.managed_fields import ITSELF, picked, without_unwanted
 from fleettree.objects.masking import LAST_APPLIED
 from fleettree.ownership.field_handover import applied_fields, union, written_fields
 from fleettree.ownership.marks import CONTENT_MANAGER, is_mark
-from fleettree.ownership.release_marks import HELM_MANAGER, RELEASE_NAME, RELEASE_NAMESPACE, TAKEN_FROM
+from fleettree.ownership.release_marks import (
+    HELM_MANAGER,
+    MANAGED_BY,
+    RELEASE_NAME,
+    RELEASE_NAMESPACE,
+    TAKEN_FROM,
+)
 
 _BOOKKEEPING = {RELEASE_NAME, RELEASE_NAMESPACE, TAKEN_FROM, LAST_APPLIED}
-_MANAGED_BY = "app.kubernetes.io/managed-by"
 # How the field managers of people's tools begin. Any other writer is taken for a controller.
 _HAND_TOOLS = ("kubectl", "k9s", "headlamp", "dashboard", "node-fetch", "Mozilla", "curl")
 
@@ -104,7 +109,7 @@ class Comparison:
         """Without what names the object, what the server keeps, and the marks of its owners."""
         part = whole if fields is None else {"metadata": {}} | picked(whole, fields | {ITSELF: {}})
         skipped = {"apiVersion", "kind", *(["status"] if Ref.of(self.manifest).built_in else [])}
-        marks = _BOOKKEEPING | {_MANAGED_BY} if self.manager == HELM_MANAGER else _BOOKKEEPING
+        marks = _BOOKKEEPING | {MANAGED_BY} if self.manager == HELM_MANAGER else _BOOKKEEPING
         metadata: Json = {
             name: {key: value for key, value in entries.items() if not (is_mark(key) or key in marks)}
             for name, entries in (("labels", labels_of(part)), ("annotations", annotations_of(part)))

@@ -19,11 +19,11 @@ from fleettree.live.statuses import LeafStatus, ObjectStatus, Sync
 from fleettree.objects.kinds import FLUX_RELEASE, JOB, Ref
 from fleettree.objects.readiness import has_failed, has_readiness
 from fleettree.ownership.marks import FLEET_LABEL, claims_on
+from fleettree.ownership.release_marks import MANAGED_BY_HELM
 from fleettree.planning.plan import Leaf
 from fleettree.sources.chart_folders import chart_metadata
 from fleettree.sources.charts import locate
 
-_OF_A_CHART = "app.kubernetes.io/managed-by=Helm"
 _CREATING_TOOLS = ("kubectl-create", "kubectl-client-side-apply")
 _CORRUPT = (KeyError, ValueError, OSError, EOFError, zlib.error)
 
@@ -64,7 +64,7 @@ class Inspector:
         self.listing.read_records(each.leaf.id.ref for each in statuses if each.leaf.id.is_release)
         for record in self.listing.newest_records():
             with suppress(FleetError, *_CORRUPT):  # its release says so
-                self.listing.expect(record.revision.objects, _OF_A_CHART)
+                self.listing.expect(record.revision.objects, MANAGED_BY_HELM)
         side_by_side(self._fill_in, statuses)
 
     def _fill_in(self, status: LeafStatus) -> None:

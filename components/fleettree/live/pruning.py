@@ -18,7 +18,7 @@ from fleettree.objects.kinds import CASCADING_KINDS, CRD, NAMESPACE, Ref, annota
 from fleettree.objects.stages import stage_of, tier_of
 from fleettree.ownership.marks import FLEET_LABEL, Claim, claims_on, kept_by
 from fleettree.ownership.membership import is_listed, release_named_on
-from fleettree.ownership.release_marks import TAKEN_FROM, container_claim, releases_in
+from fleettree.ownership.release_marks import MANAGED_BY_HELM, TAKEN_FROM, container_claim, releases_in
 
 Doomed = dict[Ref, str]  # with their API versions
 
@@ -106,7 +106,7 @@ class Pruning:
         self.removal.withdraw(ref, {self._key}, api_version)
 
     def _remove(self, ref: Ref, api_version: str) -> None:
-        live = self._api.get(ref, api_version)
+        live = self._step.run.read_for_removal(self._api, ref, api_version, MANAGED_BY_HELM)
         # The server's name for it counts: a chart can spell one object in two ways.
         if live and (is_listed(live, self._staying) or self._is_spared(live)):
             return

@@ -19,7 +19,7 @@ from fleettree.live.run import Occupied
 from fleettree.live.step import Step
 from fleettree.objects.kinds import NAMESPACE, Ref, annotations_of, served_kind, with_metadata
 from fleettree.ownership.facts import Condition, Delete, Keep, Refuse, RemovalFacts, Unclaim
-from fleettree.ownership.marks import ON_REMOVAL, Claim, claims_on, keeping, why_kept
+from fleettree.ownership.marks import FLEET_LABEL, ON_REMOVAL, Claim, claims_on, keeping, why_kept
 from fleettree.ownership.membership import release_named_on
 from fleettree.ownership.rules.occupied import find_occupants
 from fleettree.ownership.rules.other_shard import InOtherShard
@@ -56,7 +56,8 @@ class Removal:
         return self._carry_out(self._facts(live, last), [])
 
     def _withdraw(self, ref: Ref, keys: Set[str], api_version: str, known_uid: str) -> bool:
-        live = self.api.get(ref, api_version)
+        run = self.step.run
+        live = run.read_for_removal(self.api, ref, api_version, f"{FLEET_LABEL}={run.fleet}")
         if live is None:
             self.step.report(Action.ALREADY_GONE, ref)
             return True

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.documents.environment import Environment, shard_stack, split_stack
 from fleettree.errors import FleetError
+from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.kube.connections import Connections
 from fleettree.kube.errors import NoKubeconfigYet, WrongCluster
 from fleettree.kube.sources import KubeconfigSource
+from fleettree.live.doomed import DoomedObjects
 from fleettree.live.vacancies import Vacancies
 from fleettree.objects.kinds import Ref
 from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
@@ -51,6 +53,7 @@ class Run:
         self.deleted: set[str] = set()  # UIDs
         self.occupied: list[Occupied] = []
         self.vacancies = Vacancies()
+        self._doomed = DoomedObjects()
         self.destroy_refusals: dict[Owner, str] = {}  # empty for an owner that may go
         self.judging = threading.Lock()
         self.recorded: set[LeafId] = set()  # leaves that a resource of this run is seen to hold
@@ -97,6 +100,12 @@ class Run:
     def lock(self, api: Api, ref: Ref) -> threading.RLock:
         """Owners of one object take turns, which spares them conflicts and Helm's refusals."""
         return self._locks[api.uid, ref.key]
+
+    def read_for_removal(self, api: Api, ref: Ref, api_version: str, selector: str) -> Json | None:
+        """An `up` removes few of the objects that a listing would bring."""
+        return (
+            api.get(ref, api_version) if self.updating else self._doomed.read(api, ref, api_version, selector)
+        )
 
     def owner_lock(self, owner: Owner) -> threading.RLock:
         return self._locks["owner", str(owner)]

@@ -26,6 +26,8 @@ DIGEST_LABEL = "fleettree.dev/digest"
 REVISION_LABEL = "fleettree.dev/revision"
 
 # A chart's objects are written under Helm's own name, so that `helm rollback` meets no conflict.
+MANAGED_BY = "app.kubernetes.io/managed-by"
+MANAGED_BY_HELM = f"{MANAGED_BY}=Helm"  # as a selector
 HELM_MANAGER = "helm"
 RELEASE_NAME = "meta.helm.sh/release-name"
 RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
@@ -97,7 +99,7 @@ def as_member(manifest: Json, release: Ref, givers: Iterable[Ref] = ()) -> Json:
         annotations[TAKEN_FROM] = names
     return with_metadata(
         manifest,
-        labels=labels_of(manifest) | {"app.kubernetes.io/managed-by": "Helm"},
+        labels=labels_of(manifest) | {MANAGED_BY: "Helm"},
         annotations=annotations_of(manifest) | annotations,
     )
 
