@@ -1,6 +1,6 @@
 """Claims that are another state's, or that are on their way to another stack."""
 
-from support.documents import cluster, config_map, profile
+from support.documents import cluster, config_map, namespace, profile, release
 from support.projects import FleetProject
 
 
@@ -67,3 +67,26 @@ def test_a_renamed_stack_is_told_a_way_that_works(fleet, edge1):
     fleet.up("--stack=prod")
     assert edge1.uids(addon) == before
     assert edge1.marks(addon)["fleettree.dev/fleet"] == f"{fleet.name}.prod"
+
+
+def test_a_namespace_that_another_fleet_detached_is_deleted_or_reported_as_kept(
+    fleet, shared_sandbox, tmp_path, edge1
+):
+    t, other = (
+        fleet.name,
+        FleetProject(tmp_path / "other", shared_sandbox.kubeconfig, None, fleet.granularity),
+    )
+    declared, implied = namespace(t), namespace(f"{t}-implied")
+    for project, adopt in ((fleet, "never"), (other, "own")):
+        chart = release(t, project.chart("app", config_map(t, None)), f"{t}-implied")
+        project.write(cluster("edge-1"), profile("core", declared, releases=[chart], adopt=adopt))
+    fleet.up()
+    before = edge1.uids(implied)
+    fleet.cli("retire", "edge-1", "--detach", "--yes")
+    other.up()
+
+    shown = other.cli("destroy", "--yes")
+    assert edge1.lacks(declared)
+    assert edge1.uids(implied) == before
+    assert f"kept Namespace {t}-implied on edge-1" in shown
+    assert f"deleted Namespace {t}-implied" not in shown

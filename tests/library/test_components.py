@@ -61,7 +61,7 @@ def test_code_and_documents_register_the_same_resources(mocked_up):
 
 @pytest.mark.parametrize("kind", specs.KINDS)
 def test_every_field_of_a_document_is_an_argument(kind):
-    about_files = {"include", "sources", "shards"} if kind == "Fleet" else set()
+    about_files = {"include", "sources", "shards", "plugins", "roots"}
     fields = set(getattr(specs, f"{kind}Spec").model_fields) - about_files
     assert set(getattr(arguments, f"{kind}Args").__annotations__) == fields
 

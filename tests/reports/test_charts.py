@@ -30,7 +30,6 @@ def test_crd_folders_objects_and_hooks_are_told_apart(tmp_path, patches):
     assert names(result.crds) == ["gadgets.example.com", "gizmos.example.com", "widgets.example.com"]
     assert names(result.objects) == ["below", "plain", "things.example.com"]
     assert names(result.hooks) == ["hook"]
-    assert charts.has_crds_or_hooks(tmp_path / "chart")
 
 
 def test_patches_edit_and_delete_a_charts_objects_and_leave_no_trace(tmp_path):

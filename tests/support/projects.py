@@ -61,7 +61,7 @@ class FleetProject:
     def write(self, *documents, **fleet):
         """Replaces the environment's documents."""
         spec = {"management": connection("management"), "deleteTimeout": "1m"} | fleet
-        if "delivery" not in fleet:
+        if "delivery" not in fleet and self.granularity != "object":
             spec.setdefault("granularity", self.granularity)
         everything = [document("Fleet", "dev", **spec), *documents]
         self.file("stacks/dev/fleet.yaml", "---\n".join(map(to_yaml, everything)))

@@ -35,6 +35,8 @@ class ClusterArgs(_OwnerArgs, total=False):
     previous_names: Sequence[str]
     paused: bool
     protect: bool
+    kube_version: str
+    api_versions: Sequence[str]
     go_context: Mapping[str, Entry]
 
 
