@@ -6,8 +6,6 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 from fleettree.runner.esc import esc_variables
 from fleettree.runner.project import Project
@@ -29,10 +27,9 @@ def open_state(project: Project) -> State:
     try:
         return State.export(project.root, project.stack)
     except PulumiError as error:
-        if "no stack named" in str(error):
-            pulumi(project.root, project.stack, "stack", "init", "--no-select", _secrets_provider(project))
-        elif not (str(error).endswith("EOF") and _discard_torn_metadata(project)):
+        if "no stack named" not in str(error):
             raise
+    pulumi(project.root, project.stack, "stack", "init", "--no-select", _secrets_provider(project))
     return State.export(project.root, project.stack)
 
 
@@ -54,19 +51,6 @@ def read_state(project: Project) -> State:
         if "no stack named" not in str(error):
             raise
     return State()
-
-
-def _discard_torn_metadata(project: Project) -> bool:
-    """The file backend replaces a state atomically, but not the `.attrs` file beside it.
-
-    A kill can leave that empty. Pulumi then cannot load the state, though it does well without the file.
-    """
-    url = urlsplit(json.loads(pulumi(project.root, None, "whoami", "--json"))["url"])
-    folder = project.root / Path(url.netloc + unquote(url.path)).expanduser() / ".pulumi"
-    torn = [each for each in folder.rglob("*.attrs") if url.scheme == "file" and not each.stat().st_size]
-    for each in torn:
-        each.unlink()
-    return bool(torn)
 
 
 def last_run_failed(project: Project) -> bool:

@@ -1,9 +1,12 @@
 """Runs the `pulumi` program for a short answer."""
 
+import json
 import os
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from fleettree import programs
 from fleettree.errors import FleetError
@@ -20,20 +23,37 @@ def pulumi(
     stdin: str = "",
     variables: Mapping[str, str] | None = None,
 ) -> str:
-    command = [
-        str(programs.find("pulumi")),
-        *arguments,
-        "--non-interactive",
-        *([f"--stack={stack}"] if stack else []),
-    ]
     environment = {**os.environ, "PWD": _as_the_shell_spells(root), "PULUMI_SKIP_UPDATE_CHECK": "true"}
     environment |= variables or {}
-    done = subprocess.run(
-        command, cwd=root, env=environment, input=stdin, capture_output=True, encoding="utf-8"
-    )
+
+    def run(*words: str) -> subprocess.CompletedProcess[str]:
+        command = [str(programs.find("pulumi")), *words, "--non-interactive"]
+        return subprocess.run(
+            command, cwd=root, env=environment, input=stdin, capture_output=True, encoding="utf-8"
+        )
+
+    asked = (*arguments, f"--stack={stack}") if stack else arguments
+    done = run(*asked)
+    if done.stderr.strip().endswith("EOF") and (backend := run("whoami", "--json")).returncode == 0:
+        _discard_torn_metadata(root, json.loads(backend.stdout)["url"])
+        done = run(*asked)
     if done.returncode:
         raise PulumiError(explained(done.stderr.strip().removeprefix("error: "), stack))
     return done.stdout
+
+
+def _discard_torn_metadata(root: Path, backend: str) -> None:
+    """The file backend replaces a state atomically, but not the `.attrs` file beside it.
+
+    A kill can leave that empty. Pulumi then cannot load the state, though it does well without the file.
+    """
+    url = urlsplit(backend)
+    if url.scheme != "file":
+        return
+    for each in (root / Path(url.netloc + unquote(url.path)).expanduser() / ".pulumi").rglob("*.attrs"):
+        with suppress(FileNotFoundError):  # another run may be saving
+            if not each.stat().st_size:
+                each.unlink()
 
 
 def _as_the_shell_spells(root: Path) -> str:
