@@ -20,7 +20,7 @@ FAULTS = (WRONG_DELETE, ORPHAN, CORRUPT_STATE, NOT_DELIVERED, STUCK)
 _AT_ONCE = ("--yes", "--skip-preview", "--non-interactive")
 UP = ("fleettree", "up", "--yes")
 # Each with its weight.
-_UPS = {("pulumi", "up", *_AT_ONCE): 10, ("pulumi", "up", *_AT_ONCE, "--continue-on-error"): 12, UP: 8}
+_UPS = {("pulumi", "up", *_AT_ONCE): 10, ("pulumi", "up", *_AT_ONCE, "--continue-on-error"): 12, UP: 5}
 _COMMANDS = _UPS | {
     (*UP, "--refresh"): 1,
     ("pulumi", "destroy", *_AT_ONCE): 1,
@@ -56,8 +56,10 @@ class Chaos:
         command = self._next_command()
         desired = {} if command[1] == "destroy" else self.world.desired()
         changes = len(desired.keys() ^ self.oracle.live.keys())
-        if self._chance(0.7 if changes >= BULK else 0.35 if changes else 0.1):
-            self._attempt(command, desired, aim=self._aim(changes, desired))
+        if self.oracle.upgrades_to(desired) and self._chance(0.5):
+            self._attempt(command, desired, aim=Aim(self.random.choice(VICTIMS), 1, 0, only_upgrades=True))
+        elif self._chance(0.7 if changes >= BULK else 0.25 if changes else 0.1):
+            self._attempt(command, desired, aim=self._aim(changes))
         else:
             self._attempt(command, desired, dead=self.random.choice(PLANES) if self._chance(0.04) else None)
 
@@ -109,7 +111,7 @@ class Chaos:
             self._edit()
         bulky = self._add_or_remove_bulk()
         self._write()
-        return self._pick({UP: 1} if bulky else _COMMANDS)
+        return self._pick({UP: 1} if bulky and self.granularity == "object" else _COMMANDS)
 
     def _change_the_fleet(self):
         world = self.world
@@ -146,10 +148,8 @@ class Chaos:
             self._note("edits", f"add {bulk.name}")
         return bulk is not None
 
-    def _aim(self, changes, desired):
+    def _aim(self, changes):
         victim = self.random.choice(VICTIMS)
-        if self.oracle.upgrades_to(desired) and self._chance(0.7):
-            return Aim(victim, 1, 0, only_upgrades=True)
         if self._chance(0.1):
             return Aim(victim, 0, self.random.uniform(0.5, 3))
         return Aim(victim, self.random.randint(1, max(changes, 1)), self.random.choice([0, 0, 0.02, 0.1]))

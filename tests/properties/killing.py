@@ -32,15 +32,33 @@ class Hit:
 
 def kill_when_due(run, aim, audit_logs):
     """None if the run, or the victim, was over by then. `run` leads a session of its own."""
+    plugins = _await_writes(run, aim, audit_logs)
+    time.sleep(aim.delay)
+    # Finding the victims takes longer than a small upgrade does.
+    _send(plugins, signal.SIGSTOP)
+    try:
+        return _strike(run, aim)
+    finally:
+        _send(plugins, signal.SIGCONT)
+
+
+def _await_writes(run, aim, audit_logs):
+    """Returns the plugins that were seen on the way."""
     with ExitStack() as stack:
         logs = [stack.enter_context(each.open()) for each in audit_logs]
         for log in logs:
             log.seek(0, os.SEEK_END)
-        seen = 0
+        seen, plugins = 0, []
         while seen < aim.writes and run.poll() is None:
-            time.sleep(0.01)
-            seen += sum(_is_write(line, aim) for log in logs for line in log.readlines())
-    time.sleep(aim.delay)
+            time.sleep(0.005)
+            lines = [line for log in logs for line in log.readlines()]
+            seen += sum(_is_write(line, aim) for line in lines)
+            if lines and not plugins:
+                plugins = [pid for pid, words in _members(run).items() if _is_plugin(words)]
+    return plugins if run.poll() is None else []
+
+
+def _strike(run, aim):
     members = _members(run)
     engines = [pid for pid, words in members.items() if _is_engine(words)]
     plugins = [pid for pid, words in members.items() if _is_plugin(words)]
@@ -48,7 +66,7 @@ def kill_when_due(run, aim, audit_logs):
     fast_path = any(
         b"PULUMI_SKIP_CHECKPOINTS=1" in _ps("eww", "-o", "args=", "-p", str(pid)).split() for pid in engines
     )
-    return Hit(aim.victim, fast_path) if run.poll() is None and _kill(victims) else None
+    return Hit(aim.victim, fast_path) if run.poll() is None and _send(victims, signal.SIGKILL) else None
 
 
 def outwait(run):
@@ -56,7 +74,8 @@ def outwait(run):
     deadline = time.monotonic() + _STRAGGLERS_SECONDS
     while (writers := list(filter(_may_write, _members(run).values()))) and time.monotonic() < deadline:
         time.sleep(0.1)
-    _kill(_members(run))  # Pulumi's language host never notices that its engine is dead
+    # Pulumi's language host never notices that its engine is dead.
+    _send(_members(run), signal.SIGKILL)
     return [b" ".join(words).decode() for words in writers]
 
 
@@ -97,10 +116,11 @@ def _ps(*arguments):
     return subprocess.run(["ps", *arguments], capture_output=True).stdout
 
 
-def _kill(pids):
-    killed = 0
+def _send(pids, number):
+    """Returns how many got the signal."""
+    reached = 0
     for pid in pids:
         with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-            killed += 1
-    return killed
+            os.kill(pid, number)
+            reached += 1
+    return reached
