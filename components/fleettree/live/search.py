@@ -51,6 +51,17 @@ class Search:
     found: list[Marked]
     unseen: list[str]  # why a kind or an API group could not be searched
 
+    @property
+    def of_leaves(self) -> list[Marked]:
+        """Without the claims that releases have on their CRDs and Namespaces."""
+        return [each for each in self.found if each.claim.leaf.owner.kind != "release"]
+
+    @property
+    def of_recordless_releases(self) -> dict[Ref, Marked]:
+        """A chart's CRDs are applied first, so a run can end before the release has a record."""
+        recorded = {each.claim.leaf.ref for each in self.of_leaves}
+        return {each.claim.leaf.ref: each for each in self.found if each.claim.leaf.ref not in recorded}
+
 
 def search(api: Api, fleet: str, namespaces: Collection[str] = ()) -> Search:
     """Genuine claims only. A user who may not list across namespaces looks in the given ones."""
@@ -72,13 +83,12 @@ def search(api: Api, fleet: str, namespaces: Collection[str] = ()) -> Search:
 
 def find_claims(api: Api, fleet: str, leaves: Collection[LeafId]) -> dict[LeafId, Marked]:
     """Finds which of these leaves have a claim in the cluster. A chart's CRDs count for their release."""
-    marks = search(api, fleet, {leaf.ref.namespace or "default" for leaf in leaves}).found
-    found = {each.claim.leaf: each for each in marks if each.claim.leaf in leaves}
-    recorded = {each.claim.leaf.ref for each in marks if each.claim.leaf.owner.kind != "release"}
-    recordless = {each.claim.leaf.ref: each for each in marks if each.claim.leaf.ref not in recorded}
-    for leaf in (leaf for leaf in leaves if leaf.ref in recordless):
-        marked = recordless[leaf.ref]
-        found[leaf] = replace(marked, claim=replace(marked.claim, leaf=leaf))
+    answer = search(api, fleet, {leaf.ref.namespace or "default" for leaf in leaves})
+    found = {each.claim.leaf: each for each in answer.of_leaves if each.claim.leaf in leaves}
+    recordless = answer.of_recordless_releases
+    for leaf in leaves:
+        if marked := recordless.get(leaf.ref):
+            found[leaf] = replace(marked, claim=replace(marked.claim, leaf=leaf))
     return found
 
 

@@ -89,15 +89,15 @@ def read(step: Step) -> tuple[Json, Json]:
     side_by_side(read_one, members)
     if all(found[each.leaf] == each.outputs for each in members):
         return step.outputs, {}
-    drift = [
-        f"{leaf.ref} {'differs' if own else 'is missing'}" for leaf, own in found.items() if _drifted(own)
-    ]
     flags = {key: step.outputs[key] for key in (stored.UNFINISHED, stored.UNREADY) if key in step.outputs}
-    return pack_outputs(step.run.fleet, step.owner, found) | flags | ({"drift": drift} if drift else {}), {}
+    return pack_outputs(step.run.fleet, step.owner, found) | flags | _describe_drift(found), {}
 
 
-def _drifted(outputs: Json) -> bool:
-    return not outputs or "drift" in outputs
+def _describe_drift(found: dict[LeafId, Json]) -> Json:
+    """It is for the person who reads the refresh."""
+    drift = [f"{leaf.ref} is missing" for leaf, outputs in found.items() if not outputs]
+    drift += [f"{leaf.ref} differs" for leaf, outputs in found.items() if "drift" in outputs]
+    return {"drift": drift} if drift else {}
 
 
 def delete(step: Step) -> None:

@@ -1,9 +1,8 @@
 """The claims that a stack's clusters carry, whatever its state says."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field, replace
 
-from fleettree.errors import FleetError
 from fleettree.kube.errors import NoKubeconfigYet
 from fleettree.live.search import Marked, Search, search
 from fleettree.ownership.leaves import MANAGEMENT, LeafId
@@ -11,12 +10,12 @@ from fleettree.stack.nodes import recordless_leaf
 from fleettree.tree.preparing import RunInputs
 
 
-@dataclass(frozen=True)
+@dataclass
 class ClaimScan:
-    found: dict[LeafId, Marked]
-    searched: set[str]  # clusters
-    unreachable: dict[str, str]  # by cluster, why
-    unseen: list[str]  # why a part of a cluster could not be searched
+    found: dict[LeafId, Marked] = field(default_factory=dict)
+    searched: set[str] = field(default_factory=set)  # clusters
+    unreachable: dict[str, str] = field(default_factory=dict)  # by cluster, why
+    unseen: list[str] = field(default_factory=list)  # why a part of a cluster could not be searched
 
 
 def scan_claims(
@@ -27,46 +26,43 @@ def scan_claims(
     for cluster, source in run_inputs.state.sources.items():
         connections.sources.setdefault(cluster, source)
     own = {name for name in environment.clusters if environment.shard_of(name) == run_inputs.shard}
-    previous = {old for each in environment.clusters.values() for old in each.spec.previous_names}
-    names = {MANAGEMENT, *([only] if only else own | (run_inputs.state.sources.keys() - previous))}
-    namespaces = {
-        leaf.ref.namespace or "default"
-        for leaf in (*expected, *(each.leaf for each in run_inputs.state.leaves))
-    }
-    outcomes = connections.each(
-        sorted(names & connections.sources.keys() - run_inputs.options.gone),
+    namespaces = {leaf.ref.namespace or "default" for leaf in (*expected, *run_inputs.state.by_leaf)}
+    answers = connections.each(
+        _clusters_to_search(run_inputs, own, only),
         lambda cluster: search(connections.connect(cluster), fleet, namespaces),
     )
-    searches = {cluster: outcome for cluster, outcome in outcomes.items() if isinstance(outcome, Search)}
-    found: dict[LeafId, Marked] = {}
-    for cluster, each in searches.items():
-        releases = {
-            marked.claim.leaf.ref for marked in each.found if marked.claim.leaf.owner.kind != "release"
-        }
-        for marked in each.found:
-            claim = marked.claim
-            if claim.leaf.owner.kind != "release":
-                if claim.shard == run_inputs.shard or claim.leaf.owner.cluster in own:
-                    found[claim.leaf] = marked
-                    _learn_former_name(run_inputs, cluster, claim.leaf)
-            elif claim.leaf.ref not in releases and (cluster != MANAGEMENT or not run_inputs.shard):
-                # A chart's CRDs were applied, and the run ended before Helm wrote a record.
-                leaf = recordless_leaf(cluster, claim.leaf.ref)
-                found.setdefault(
-                    leaf, replace(marked, claim=replace(claim, leaf=leaf, shard=run_inputs.shard))
-                )
-    return ClaimScan(
-        found=found,
-        searched={
-            cluster for cluster, outcome in outcomes.items() if isinstance(outcome, Search | NoKubeconfigYet)
-        },
-        unreachable={
-            cluster: str(outcome)
-            for cluster, outcome in outcomes.items()
-            if isinstance(outcome, FleetError) and not isinstance(outcome, NoKubeconfigYet)
-        },
-        unseen=[reason for each in searches.values() for reason in each.unseen],
-    )
+    scan = ClaimScan()
+    for cluster, answer in answers.items():
+        if isinstance(answer, Search):
+            _take_claims(scan, run_inputs, own, cluster, answer)
+        elif not isinstance(answer, NoKubeconfigYet):
+            scan.unreachable[cluster] = str(answer)
+            continue
+        scan.searched.add(cluster)
+    return scan
+
+
+def _clusters_to_search(run_inputs: RunInputs, own: Set[str], only: str | None) -> list[str]:
+    deployed = run_inputs.state.sources.keys() - run_inputs.names.renames.keys()
+    names = {MANAGEMENT, only} if only else {MANAGEMENT, *own, *deployed}
+    return sorted(names & run_inputs.connections.sources.keys() - run_inputs.options.gone)
+
+
+def _take_claims(scan: ClaimScan, run_inputs: RunInputs, own: Set[str], cluster: str, answer: Search) -> None:
+    """Takes those that can be this stack's. `own` are the clusters of its shard."""
+    scan.unseen += answer.unseen
+    for marked in answer.of_leaves:
+        claim = marked.claim
+        if claim.shard == run_inputs.shard or claim.leaf.owner.cluster in own:
+            scan.found[claim.leaf] = marked
+            _learn_former_name(run_inputs, cluster, claim.leaf)
+    if cluster == MANAGEMENT and run_inputs.shard:
+        return
+    for release, marked in answer.of_recordless_releases.items():
+        leaf = recordless_leaf(cluster, release)
+        scan.found.setdefault(
+            leaf, replace(marked, claim=replace(marked.claim, leaf=leaf, shard=run_inputs.shard))
+        )
 
 
 def _learn_former_name(run_inputs: RunInputs, cluster: str, leaf: LeafId) -> None:

@@ -170,6 +170,13 @@ def _as_outcome(step: Json) -> Outcome | None:
     return None
 
 
+def _leaves_kept_by(step: Json) -> list[LeafId]:
+    key = key_of(step["urn"])
+    if not (key and key.holds_leaves and step["op"] in ("same", "create", "update")):
+        return []
+    return [key.leaf] if key.is_leaf else leaves_in(step["new"]["inputs"])
+
+
 class _Follower:
     """Makes a Report of the engine's events, and of the outcomes that the plugin writes beside them."""
 
@@ -198,15 +205,16 @@ class _Follower:
             self._finish(step["metadata"])
 
     def _finish(self, step: Json) -> None:
-        """Of our own leaves, the engine knows what the resource does, and not what the object does."""
-        key, outcome, changes = key_of(step["urn"]), _as_outcome(step), step["op"] in _ACTIONS
-        ours = step["type"].startswith(f"{stored.PACKAGE}:")
-        self.report.markers_change |= changes and (ours or outcome is None)
-        if ours and key and key.holds_leaves and step["op"] in ("same", "create", "update"):
-            self._count_unchanged([key.leaf] if key.is_leaf else leaves_in(step["new"]["inputs"]))
-        elif outcome and not ours and step["op"] == "same":
+        changes = step["op"] in _ACTIONS
+        if step["type"].startswith(f"{stored.PACKAGE}:"):
+            # The engine knows what our resources do, and not what their objects do.
+            self.report.markers_change |= changes
+            self._count_unchanged(_leaves_kept_by(step))
+        elif (outcome := _as_outcome(step)) is None:
+            self.report.markers_change |= changes
+        elif step["op"] == "same":
             self.report.unchanged[outcome.owner] += 1
-        elif outcome and not ours and changes:
+        elif changes:
             self._add(outcome)
 
     def _count_unchanged(self, members: list[LeafId]) -> None:

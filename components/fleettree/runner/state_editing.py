@@ -42,34 +42,45 @@ def add_recovered_claims(
     their place in the tree, and so their order of removal. Each is a resource of its own, which the run can
     then hand to a bundle. `planned` are the nodes of a run that will save no checkpoints.
     """
-    state = run_inputs.state
-    fleet = next((key for key in state.nodes if key.type == stored.FLEET), None) or fleet_key(
-        escape(run_inputs.environment.fleet.name)
-    )
+    state, fleet = run_inputs.state, _fleet_key(run_inputs)
     found = {leaf_key(leaf): marked for leaf, marked in unknown.items()}
-    owners = {leaf.owner for leaf in unknown}
-    nodes = [Node(key=fleet, parent=None, owner=None)]
-    nodes += [
-        replace(node, parent=fleet if node.parent and node.parent.type == stored.FLEET else node.parent)
-        for node in (nodes_of(plan, granularity="object") if plan and unknown else ())
-        if node.owner in owners and (node.key in found or not node.key.is_leaf)
-    ]
-    placed = {node.key for node in nodes}
-    nodes += _unwanted(
-        run_inputs, fleet, sorted((leaf for leaf in unknown if leaf_key(leaf) not in placed), key=_rank)
-    )
+    wanted = list(_in_their_places(plan, unknown.keys(), fleet)) if plan and unknown else []
+    placed = {leaf for node in wanted for leaf in node.leaves}
     unfinished = marker_inputs(FLEET_OWNER, ResourceSettings(role="unfinished"))
-    nodes.append(Node(key=marker_key(fleet, "unfinished"), parent=fleet, owner=None, inputs=unfinished))
-    nodes += _signposts(run_inputs, fleet)
-    nodes += _early_notes(planned, state, fleet)
+    nodes = [
+        Node(key=fleet, parent=None, owner=None),
+        *wanted,
+        *_unwanted(run_inputs, fleet, sorted(sorted(unknown.keys() - placed), key=_rank)),
+        Node(key=marker_key(fleet, "unfinished"), parent=fleet, owner=None, inputs=unfinished),
+        *_signposts(run_inputs, fleet),
+        *_early_notes(planned, state, fleet),
+    ]
     writer = _Writer(project, state)
     for node in nodes:
         marked = found.get(node.key)
         writer.add(replace(node, inputs=_inputs(run_inputs, node, marked)), marked.outputs if marked else {})
+    deployment = {"resources": writer.resources, "pending_operations": _pending_of_others(state)}
+    return State({"version": 3} | state.exported | {"deployment": state.deployment | deployment})
+
+
+def _fleet_key(run_inputs: RunInputs) -> Key:
+    """The state's, which may be from before the Fleet was renamed."""
+    today = fleet_key(escape(run_inputs.environment.fleet.name))
+    return next((key for key in run_inputs.state.nodes if key.type == stored.FLEET), today)
+
+
+def _in_their_places(plan: Plan, leaves: Set[LeafId], fleet: Key) -> Iterator[Node]:
+    """Yields those of the leaves that the plan has, with their owners' components and markers."""
+    owners = {leaf.owner for leaf in leaves}
+    for node in nodes_of(plan, granularity="object"):
+        if node.owner in owners and all(leaf in leaves for leaf in node.leaves):
+            under_fleet = node.parent and node.parent.type == stored.FLEET
+            yield replace(node, parent=fleet) if under_fleet else node
+
+
+def _pending_of_others(state: State) -> list[Json]:
     pending = state.deployment.get("pending_operations") or ()
-    others = [each for each in pending if not each["resource"]["type"].startswith(f"{stored.PACKAGE}:")]
-    deployment = state.deployment | {"resources": writer.resources, "pending_operations": others}
-    return State({"version": 3} | state.exported | {"deployment": deployment})
+    return [each for each in pending if not each["resource"]["type"].startswith(f"{stored.PACKAGE}:")]
 
 
 def _early_notes(planned: Sequence[Node], state: State, fleet: Key) -> Iterator[Node]:
@@ -134,11 +145,7 @@ def _rank(leaf: LeafId) -> _Rank:
 
 def _unwanted(run_inputs: RunInputs, fleet: Key, leaves: Sequence[LeafId]) -> Iterator[Node]:
     """Claims that no document explains, ordered by kind alone, and removed before any provider."""
-    provider_ends = [
-        key
-        for key, each in run_inputs.state.nodes.items()
-        if key.type == stored.MARKER and each.node.owner and not each.node.owner.cluster
-    ]
+    provider_ends = _markers_of_providers(run_inputs.state)
     for owner, owned in groupby(leaves, lambda leaf: leaf.owner):
         component = owner_key(owner)
         yield Node(key=component, parent=fleet, owner=owner)
@@ -155,6 +162,11 @@ def _unwanted(run_inputs: RunInputs, fleet: Key, leaves: Sequence[LeafId]) -> It
             after = tuple(node.key for node in stage)
         if not owner.cluster:
             provider_ends += after
+
+
+def _markers_of_providers(state: State) -> list[Key]:
+    markers = (each.node for key, each in state.nodes.items() if key.type == stored.MARKER)
+    return [node.key for node in markers if node.owner and not node.owner.cluster]
 
 
 def _inputs(run_inputs: RunInputs, node: Node, marked: Marked | None) -> Json:

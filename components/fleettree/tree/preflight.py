@@ -37,6 +37,11 @@ def identify(
             isinstance(outcome, NoKubeconfigYet) and _defined(cluster)
         ):
             warnings.append(Problem(str(outcome), where))
+    _refuse_twins(environment, connections, problems)
+    return warnings
+
+
+def _refuse_twins(environment: Environment, connections: Connections, problems: Problems) -> None:
     first: dict[str, str] = {}
     for name, cluster in environment.clusters.items():
         if (uid := connections.cluster_uids.get(name)) and first.setdefault(uid, name) != name:
@@ -45,7 +50,6 @@ def identify(
                 "Correct the connection of one",
                 cluster.where("spec", "connection"),
             )
-    return warnings
 
 
 def add_adoptions(changes: ChangeSet, connections: Connections) -> ChangeSet:

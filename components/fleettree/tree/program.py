@@ -32,44 +32,51 @@ def read_run_inputs(
     load: Callable[[Path], Environment], given: Mapping[str, Kubeconfig], problems: Problems
 ) -> tuple[RunInputs, Kubeconfigs]:
     """Returns once each kubeconfig is known, or known to be unknown."""
-    root = find_root() or Path.cwd()
     mocks = sdk.current_mocks()
-    if not mocks:
-        _end_quietly_when_interrupted()
-    with ThreadPoolExecutor(1) as pool:
-        export = None if mocks else pool.submit(State.export, root, _stack_reference())
-        environment = load(root)
-        if export:
-            pulumi.runtime.invoke(stored.ANNOUNCE, announcement())  # starts the plugin meanwhile
-    state = export.result() if export else State(getattr(mocks, "fleet_state", None))
+    root = find_root() or Path.cwd()
+    environment, state = (
+        (load(root), State(getattr(mocks, "fleet_state", None))) if mocks else _load_with_state(load, root)
+    )
     sources = kubeconfig_sources(environment)
     kubeconfigs: dict[str, pulumi.Output[str]] = {}
     handed: dict[str, KubeconfigSource | None] = {}
     for cluster, kubeconfig in given.items():
         output = pulumi.Output.secret(kubeconfig).apply(_as_text)
-        text = sdk.wait_for(output)
-        names = (
-            [cluster]
-            if cluster == MANAGEMENT
-            else [*environment.clusters[cluster].spec.previous_names, cluster]
-        )
+        text, names = sdk.wait_for(output), _all_names(environment, cluster)
         kubeconfigs |= dict.fromkeys(names, output)
         handed |= dict.fromkeys(names, replace(sources[cluster], text=text) if text else None)
         if text == "":
             problems.add(f"the kubeconfig of {describe_cluster(cluster)} is empty")
         elif text is None and not pulumi.runtime.is_dry_run():
             environment = _left_as_it_is(environment, state, names)
+    name, shard = split_stack(pulumi.get_stack())
     run_inputs = RunInputs(
         environment=environment,
         state=state,
         secret=_secret,
         options=RunOptions.read(),
-        shard=split_stack(pulumi.get_stack())[1],
-        fleet=fleet_label(pulumi.get_project(), split_stack(pulumi.get_stack())[0]),
+        shard=shard,
+        fleet=fleet_label(pulumi.get_project(), name),
         states=None if mocks else EnvironmentStates(root, _stack_reference()),
         handed=dict.fromkeys(sources) if mocks else handed,  # a unit test contacts no cluster
     )
     return run_inputs, kubeconfigs
+
+
+def _load_with_state(load: Callable[[Path], Environment], root: Path) -> tuple[Environment, State]:
+    _end_quietly_when_interrupted()
+    with ThreadPoolExecutor(1) as pool:
+        export = pool.submit(State.export, root, _stack_reference())
+        environment = load(root)
+        pulumi.runtime.invoke(stored.ANNOUNCE, announcement())  # starts the plugin meanwhile
+    return environment, export.result()
+
+
+def _all_names(environment: Environment, cluster: str) -> list[str]:
+    """Today's comes last."""
+    return (
+        [cluster] if cluster == MANAGEMENT else [*environment.clusters[cluster].spec.previous_names, cluster]
+    )
 
 
 def announcement(**arguments: str) -> dict[str, str]:

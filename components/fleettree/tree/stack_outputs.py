@@ -44,9 +44,10 @@ def export_addons(prepared: PreparedRun, run_inputs: RunInputs, succeeded: Succe
 
 def _versions(part: Part, plan: Plan) -> Json:
     """Manifests have no version, so they get a digest of what may be shown of them."""
-    releases = [leaf for leaf in part.leaves if leaf.id.is_release or leaf.id.ref.group_kind == FLUX_RELEASE]
-    versions = {leaf.id.ref.name: wanted_version(plan.environment.root, leaf) or "" for leaf in releases}
-    if manifests := [leaf for leaf in part.leaves if not (leaf.id.is_release or leaf.implicit)]:
-        shown = (leaf.shown if leaf.secret else leaf.body for leaf in manifests)
-        versions["(manifests)"] = digest_of(" ".join(map(plan.texts.digest, shown)))[:8]
-    return versions
+    versions, digests = {}, []
+    for leaf in part.leaves:
+        if leaf.id.is_release or leaf.id.ref.group_kind == FLUX_RELEASE:
+            versions[leaf.id.ref.name] = wanted_version(plan.environment.root, leaf) or ""
+        if not (leaf.id.is_release or leaf.implicit):
+            digests.append(plan.texts.digest(leaf.shown if leaf.secret else leaf.body))
+    return versions | {"(manifests)": digest_of(" ".join(digests))[:8]} if digests else versions
