@@ -13,7 +13,9 @@ from support.documents import cluster, config_map, connection, crd, document, pr
 
 
 def write_prod(fleet, *documents, **spec):
-    own = document("Fleet", "prod", **{"management": connection("management")} | spec)
+    own = document(
+        "Fleet", "prod", **{"management": connection("management"), "granularity": fleet.granularity} | spec
+    )
     fleet.file("stacks/prod/fleet.yaml", "---\n".join(map(to_yaml, (own, *documents))))
 
 

@@ -4,6 +4,7 @@ Like the real one, it skips what depends on a failure, still runs every delete, 
 delete depends on. It does nothing to keep its state sound: that is fleettree's job.
 """
 
+from dataclasses import replace
 from functools import cache
 from graphlib import TopologicalSorter
 from types import SimpleNamespace
@@ -26,7 +27,7 @@ class StandInEngine:
     def __init__(self, root, project):
         self._root, self._project = root, project
         self._resources = {}  # by URN, as `pulumi stack export` has them
-        self._run, self._errors = None, []
+        self._run, self._errors, self.options = None, [], RunOptions()
         self.warnings = []  # of the last run
 
     def up(self, *, refresh=False, outcomes=""):
@@ -56,7 +57,7 @@ class StandInEngine:
         return {urn for each in self._resources.values() for urn in _needs(each)} - self._resources.keys()
 
     def _begin(self, outcomes=""):
-        self._run, self._errors = Run(self._root, self._project, STACK, RunOptions(outcomes=outcomes)), []
+        self._run, self._errors = Run(self._root, self._project, STACK, replace(self.options, outcomes=outcomes)), []
         self.warnings = []
         self._run.states = SimpleNamespace(own=cache(self._state), others=list)
 
@@ -69,7 +70,7 @@ class StandInEngine:
             environment=load_environment(self._root, environment_directory(self._root, STACK), problems),
             state=self._state(),
             secret=lambda _: None,
-            options=RunOptions(),
+            options=self.options,
         ).prepare(problems)
 
     def _register(self, node, failed):

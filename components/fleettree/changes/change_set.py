@@ -1,6 +1,6 @@
 """What one run does, object by object. `changes/comparing.py` works it out."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from fleettree.changes.actions import Action, action_for
 from fleettree.changes.cluster_names import ClusterNames, ObjectKey
 from fleettree.changes.deployed import Deployed, DeployedLeaf
+from fleettree.changes.narrowing import ALL_PARTS, Narrowing, PartId
+from fleettree.errors import Problem
 from fleettree.formats.json_text import Json, to_json
 from fleettree.ownership.facts import Delete, Verdict
 from fleettree.ownership.leaves import LeafId, Owner
@@ -22,6 +24,11 @@ class RunScope:
     elsewhere: Set[Owner] = frozenset()  # in another stack, whose run may never come
     detached: Set[Owner] = frozenset()
     gone: Set[str] = frozenset()
+    narrowing: Narrowing = ALL_PARTS
+    frozen_parts: Set[PartId] = frozenset()  # of owners that are not frozen; `compare` fills it in
+
+    def leaves_alone(self, owner: Owner, part: str) -> bool:
+        return owner in self.frozen or PartId(owner, part) in self.frozen_parts
 
 
 class Planned(NamedTuple):
@@ -66,6 +73,8 @@ class ChangeSet:
     creations: list[Planned]
     wanted: Mapping[ObjectKey, Planned]  # of several leaves that want an object, one that is new
     adoptions: Set[LeafId] = frozenset()  # the new releases that a cluster was seen to have already
+    unsplittable: Sequence[Problem] = ()  # why the run cannot be for only some parts
+    warnings: Sequence[Problem] = ()
     new_homes: Mapping[str, NewHome] = field(default_factory=dict)  # of retired clusters, by deployed name
 
     @cached_property

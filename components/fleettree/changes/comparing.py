@@ -6,6 +6,7 @@ from dataclasses import replace
 from fleettree.changes.change_set import ChangeSet, Pair, Planned, Removal, RunScope
 from fleettree.changes.cluster_names import ObjectKey
 from fleettree.changes.deployed import Deployed, DeployedLeaf
+from fleettree.changes.narrowing import narrow
 from fleettree.documents.environment import Environment
 from fleettree.formats.json_text import Json
 from fleettree.objects.kinds import Ref
@@ -20,12 +21,15 @@ from fleettree.planning.plan import Plan
 def compare(deployed: Deployed, plan: Plan, scope: RunScope) -> ChangeSet:
     """The plan must have every cluster that is deployed, declared and not frozen."""
     names = scope.names
-    scope = replace(scope, frozen=_frozen(deployed, plan, scope))
-    new = {leaf.id: Planned(part, leaf) for part, leaf in plan.leaves() if part.owner not in scope.frozen}
+    narrowed = narrow(deployed, plan, scope.narrowing, names, _frozen(deployed, plan, scope))
+    plan, scope = narrowed.plan, replace(scope, frozen={*scope.frozen, *narrowed.owners})
+    scope = replace(scope, frozen=_frozen(deployed, plan, scope), frozen_parts=narrowed.parts)
+    changing = (part for part in plan.parts() if not scope.leaves_alone(part.owner, part.title))
+    new = {leaf.id: Planned(part, leaf) for part in changing for leaf in part.leaves}
     holders = {names.object_of(leaf): leaf.owner for leaf in new}
     pairs, missing = [], []
     for old in deployed.leaves.values():
-        if old.id.owner in scope.frozen:
+        if scope.leaves_alone(old.id.owner, old.part):
             holders.setdefault(names.object_of(old.id), old.id.owner)
         elif successor := new.pop(names.leaf_today(old.id), None):
             pairs.append(Pair(old, successor))
@@ -50,6 +54,8 @@ def compare(deployed: Deployed, plan: Plan, scope: RunScope) -> ChangeSet:
         pairs=pairs,
         creations=list(new.values()),
         wanted=wanted,
+        unsplittable=narrowed.refusals,
+        warnings=narrowed.warnings,
     )
 
 

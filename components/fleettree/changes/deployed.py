@@ -53,6 +53,11 @@ class Deployed:
     owners: Mapping[Owner, DeployedOwner] = field(default_factory=dict)
     deliveries: frozenset[str] = frozenset()
 
+    @property
+    def profiles(self) -> set[str]:
+        titles = {each.part for each in self.leaves.values()}
+        return {title.removeprefix("Profile ") for title in titles if title.startswith("Profile ")}
+
     @classmethod
     def of(cls, plan: Plan) -> Self:
         """What is deployed once the plan has been applied."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from fleettree.changes.change_set import ChangeSet
-from fleettree.changes.stock_features import check_stock_features
+from fleettree.changes.stock_features import UNDER_STOCK, check_stock_features
 from fleettree.errors import Problem, some
 from fleettree.formats.json_text import Json
 from fleettree.objects.flux_releases import is_via_flux, release_made_by, why_not_movable
@@ -85,6 +85,15 @@ def check_moved_clusters(changes: ChangeSet, _: Allowances) -> Iterator[Problem]
             f"To hand them over, run: fleettree move {home.cluster} --to {home.environment}. "
             f"To remove them, run: fleettree retire {name}"
         )
+
+
+def check_narrowing(changes: ChangeSet, _: Allowances) -> Iterator[Problem]:
+    fleet = changes.plan.environment.fleet
+    if changes.scope.narrowing and fleet.spec.delivery != "guarded":
+        yield Problem(
+            f"--profile and --through-wave do not work {UNDER_STOCK}", fleet.where("spec", "delivery")
+        )
+    yield from changes.unsplittable
 
 
 def check_providers_in_use(changes: ChangeSet, _: Allowances) -> Iterator[Problem]:
@@ -214,6 +223,7 @@ DESTROY_GUARDS: tuple[Guard, ...] = (
 UP_GUARDS: tuple[Guard, ...] = (
     check_protection,
     check_moved_clusters,
+    check_narrowing,
     check_providers_in_use,
     check_installers,
     check_flux_moves,

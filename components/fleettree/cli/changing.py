@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleettree.cli.inspecting import show_admission
-from fleettree.cli.options import DIFFERENCES_FOUND, Clusters, ExitCode, Selector, Stack, Yes, project_root
+from fleettree.cli.options import (
+    DIFFERENCES_FOUND,
+    Clusters,
+    ExitCode,
+    Profiles,
+    Selector,
+    Stack,
+    Yes,
+    project_root,
+)
 from fleettree.errors import FleetError, Refused
 
 if TYPE_CHECKING:
@@ -22,6 +31,10 @@ class RunFormat(StrEnum):
 
 RunFormatOption = Annotated[RunFormat, typer.Option("--format", help="json gives each object's outcome.")]
 Refresh = Annotated[bool, typer.Option("--refresh", help="First read what was changed or deleted by hand.")]
+ThroughWave = Annotated[
+    int | None,
+    typer.Option("--through-wave", min=1, metavar="N", help="Leave each rollout's later waves as they are."),
+]
 Detach = Annotated[bool, typer.Option("--detach", help="Remove fleettree's marks and leave the objects.")]
 Checkpoints = Annotated[
     bool, typer.Option("--checkpoints", help="Save the state at every step, as plain Pulumi does.")
@@ -42,6 +55,8 @@ def preview(
     stack: Stack = None,
     cluster: Clusters = None,
     selector: Selector = None,
+    profile: Profiles = None,
+    through_wave: ThroughWave = None,
     refresh: Refresh = False,
     exit_code: ExitCode = False,
 ) -> None:
@@ -50,10 +65,10 @@ def preview(
     from fleettree.cli.running import Session
     from fleettree.runner import shards
 
-    variables = _narrowed(project, cluster, selector)
+    variables = _narrowed(project, cluster, selector) | _for_parts(profile, through_wave)
     previewing = Session(project, yes=True, previewing=True)
     report = previewing.run(lambda each: shards.preview(each, refresh=refresh), variables)
-    show_admission(project, _chosen(project, cluster, selector), None)
+    show_admission(project, _chosen(project, cluster, selector), profile)
     if exit_code and report.outcomes:
         raise typer.Exit(DIFFERENCES_FOUND)
 
@@ -62,6 +77,8 @@ def up(
     stack: Stack = None,
     cluster: Clusters = None,
     selector: Selector = None,
+    profile: Profiles = None,
+    through_wave: ThroughWave = None,
     refresh: Refresh = False,
     plan: Annotated[
         Path | None, typer.Option(help="Do only what this file, from `plan --out`, shows.")
@@ -78,7 +95,7 @@ def up(
     from fleettree.stack.options import REVIEWED
 
     with session(project, yes=yes, as_json=format is RunFormat.JSON) as started:
-        variables = _narrowed(project, cluster, selector)
+        variables = _narrowed(project, cluster, selector) | _for_parts(profile, through_wave)
         if plan:
             _refuse_unreviewed(project, plan)
             variables[REVIEWED] = str(plan.resolve())
@@ -94,6 +111,7 @@ def destroy(
     stack: Stack = None,
     cluster: Clusters = None,
     selector: Selector = None,
+    profile: Profiles = None,
     detach: Detach = False,
     release_finalizer: Finalizers = None,
     checkpoints: Checkpoints = False,
@@ -113,8 +131,11 @@ def destroy(
     }
     with session(project, yes=yes, as_json=format is RunFormat.JSON) as started:
         chosen = _chosen(project, cluster, selector)
+        if profile:
+            # An `up` without these profiles: a targeted destroy would take all that has an edge to them.
+            variables |= _narrowed(project, cluster, selector) | _for_parts(profile) | {options.WITHDRAW: "1"}
         started.run(
-            lambda each: shards.destroy(each, chosen),
+            lambda each: shards.up(each, refresh=False) if profile else shards.destroy(each, chosen),
             variables,
             checkpoints=checkpoints,
             delete_recovered=delete_recovered,
@@ -213,6 +234,14 @@ def _narrowed(project: "Project", names: list[str] | None, selector: str | None)
     if not all(name.strip(", ") for name in chosen):
         raise typer.BadParameter("--cluster needs a name")  # an empty shell variable must not mean "all"
     return {CLUSTERS: ",".join(names or ()), SELECTED: ",".join(chosen)}
+
+
+def _for_parts(profiles: list[str] | None, through_wave: int | None = None) -> dict[str, str]:
+    from fleettree.stack.options import PROFILES, THROUGH_WAVE
+
+    if not all(name.strip(", ") for name in profiles or ()):
+        raise typer.BadParameter("--profile needs a name")
+    return {PROFILES: ",".join(profiles or ()), THROUGH_WAVE: str(through_wave or "")}
 
 
 def _refuse_unreviewed(project: "Project", file: Path) -> None:

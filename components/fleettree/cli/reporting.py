@@ -13,6 +13,7 @@ from fleettree.cli.options import (
     ExitCode,
     Format,
     FormatOption,
+    Profiles,
     Selector,
     Stack,
     project_root,
@@ -20,6 +21,7 @@ from fleettree.cli.options import (
 from fleettree.errors import FleetError
 
 if TYPE_CHECKING:
+    from fleettree.changes.narrowing import Narrowing
     from fleettree.planning.plan import Plan
 
 
@@ -35,6 +37,7 @@ def render(
     format: FormatOption = Format.TEXT,
     cluster: Clusters = None,
     selector: Selector = None,
+    profile: Profiles = None,
     expand_charts: Annotated[
         bool, typer.Option("--expand-charts", help="Print each release's objects in its place.")
     ] = False,
@@ -43,7 +46,9 @@ def render(
     from fleettree.reports import rendering
 
     wanted = _planned(stack)
-    rows = rendering.rows_of(wanted, _picked(cluster, selector, wanted), expand_charts=expand_charts)
+    rows = rendering.rows_of(
+        _only(profile, wanted), _picked(cluster, selector, wanted), expand_charts=expand_charts
+    )
     writers = {
         Format.TEXT: rendering.rows_yaml,
         Format.JSON: rendering.rows_json,
@@ -57,13 +62,14 @@ def tree(
     format: Annotated[TreeFormat, typer.Option("--format", help="How to print it.")] = TreeFormat.TEXT,
     cluster: Clusters = None,
     selector: Selector = None,
+    profile: Profiles = None,
 ) -> None:
     """Show what goes where, and who owns it."""
     from fleettree.reports.printing import show_outline
     from fleettree.reports.tree import fleet_tree
 
     wanted = _planned(stack)
-    show_outline(fleet_tree(wanted, _picked(cluster, selector, wanted)), format)
+    show_outline(fleet_tree(_only(profile, wanted), _picked(cluster, selector, wanted)), format)
 
 
 def why(
@@ -75,13 +81,16 @@ def why(
     format: FormatOption = Format.TEXT,
     cluster: Clusters = None,
     selector: Selector = None,
+    profile: Profiles = None,
 ) -> None:
     """Explain what matches, who overrides whom, and what removal would do."""
     from fleettree.reports.printing import show_outline
     from fleettree.reports.why import explain
 
     wanted = _planned(stack)
-    show_outline(explain(wanted, name, _picked(cluster, selector, wanted)), format)
+    show_outline(
+        explain(wanted, name, _picked(cluster, selector, wanted), _narrowing(profile, wanted)), format
+    )
 
 
 def plan(
@@ -92,6 +101,7 @@ def plan(
     format: FormatOption = Format.TEXT,
     cluster: Clusters = None,
     selector: Selector = None,
+    profile: Profiles = None,
     exit_code: ExitCode = False,
     out: Annotated[
         Path | None, typer.Option("--out", metavar="FILE", help="Also write the JSON plan, for up --plan.")
@@ -109,7 +119,8 @@ def plan(
     project = Project.offline(project_root(), stack)
     wanted, name = _planned(project.stack), project.environment_name
     with base_revision(wanted.environment, name, base) as earlier:
-        found = review(earlier, wanted, name, _picked(cluster, selector, wanted, earlier.plan))
+        only = _picked(cluster, selector, wanted, earlier.plan)
+        found = review(earlier, wanted, name, only, _narrowing(profile, wanted, earlier.plan))
     failures = [*found.failures, *(found.blind_spots if strict else ())]
     if out and not failures:
         save_review(found, out)
@@ -127,6 +138,20 @@ def _planned(stack: str | None) -> "Plan":
     wanted = Project.offline(project_root(), stack).plan()
     warn(wanted.warnings)
     return wanted
+
+
+def _narrowing(profiles: list[str] | None, *plans: "Plan") -> "Narrowing":
+    from fleettree.changes.narrowing import Narrowing
+
+    narrowing = Narrowing(profiles=frozenset(profiles or ()))
+    narrowing.check_names({name for plan in plans for name in plan.environment.profiles})
+    return narrowing
+
+
+def _only(profiles: list[str] | None, plan: "Plan") -> "Plan":
+    from fleettree.changes.narrowing import only_profiles
+
+    return only_profiles(plan, _narrowing(profiles, plan))
 
 
 def _picked(names: list[str] | None, selector: str | None, *plans: "Plan") -> set[str] | None:

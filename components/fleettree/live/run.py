@@ -63,6 +63,7 @@ class Run:
         self.creating: set[str] = set()
         self.texts: dict[str, str] = {}
         self.swept: set[LeafId] = set()
+        self.replayed: set[str] = set()
         self._intent: Intent | None = None
         self._wanted: dict[str, set[LeafId]] = {}
         self._moved: set[str] = set()
@@ -71,7 +72,7 @@ class Run:
         self._locks: defaultdict[tuple[str, str], threading.RLock] = defaultdict(threading.RLock)
 
     def announce(self, intent: Intent) -> None:
-        self._intent = intent
+        self._intent, self.replayed = intent, set(intent.replayed)
         self._moved, self._parts = set(intent.moved), set(intent.parts)
         self.doubted, self.maybe_removed = set(intent.doubted), set(intent.maybe_removed)
         self.creating = {*intent.creating, *intent.arriving}

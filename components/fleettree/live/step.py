@@ -57,6 +57,11 @@ class Step:
         return Owner.parse(self.settings.owner) if self.settings.owner else self.leaf.owner
 
     @property
+    def frozen(self) -> bool:
+        """Whether the run leaves this resource exactly as it is."""
+        return self.run.frozen(self.owner) or self.name in self.run.replayed
+
+    @property
     def known_uid(self) -> str:
         return str(self.outputs.get("uid", ""))
 

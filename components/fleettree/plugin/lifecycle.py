@@ -27,7 +27,7 @@ def check(step: Step) -> None:
 
 
 def changed_inputs(type_: str, step: Step, old_inputs: Json) -> list[str]:
-    if step.run.frozen(step.owner):
+    if step.frozen:
         return []
     changed: list[str] = _KINDS[type_].changed_inputs(step, old_inputs) + compare_waits(
         old_inputs, step.inputs
@@ -36,7 +36,7 @@ def changed_inputs(type_: str, step: Step, old_inputs: Json) -> list[str]:
 
 
 def ensure(type_: str, step: Step, old_inputs: Json) -> Json:
-    if old_inputs and step.run.frozen(step.owner):
+    if old_inputs and step.frozen:
         # The engine retries whatever failed last time. That must wait until the cluster is in a run again.
         noted = any(map(step.outputs.get, _FAILURES))
         return step.outputs if noted else step.outputs | {"drift": ["its last change failed"]}
@@ -61,7 +61,10 @@ def _note_failure(step: Step, error: BaseException) -> None:
 
 def read(type_: str, step: Step) -> tuple[Json, Json] | None:
     run = step.run
-    if run.frozen(step.owner) or run.options.passes_over(run.today(step.owner)):
+    unselected = run.options.passes_over(run.today(step.owner)) or run.options.narrowing.passes_over(
+        step.settings.part
+    )
+    if step.frozen or unselected:
         return step.outputs, {}
     found: tuple[Json, Json] | None = _KINDS[type_].read(step)
     return found

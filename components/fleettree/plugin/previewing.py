@@ -20,7 +20,7 @@ _LINES_SHOWN = 60
 
 def preview_changes(type_: str, step: Step, old_inputs: Json) -> list[str]:
     """Never fails: a cluster that does not answer must not stop the preview of the others."""
-    if type_ == stored.MARKER or step.run.frozen(step.owner):
+    if type_ == stored.MARKER or step.frozen:
         return []
     calls = bundles.each_call(step, old_inputs) if type_ == stored.MANIFESTS else [(step, old_inputs)]
     known = [leaves.with_inherited(*call) for call in calls]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from fleettree.changes.narrowing import ALL_PARTS, Narrowing, only_profiles
 from fleettree.documents.specs import Cluster, Document, Profile, Provider
 from fleettree.errors import FleetError
 from fleettree.objects.kinds import Ref
@@ -20,14 +21,17 @@ D = TypeVar("D", bound=Document)
 Only = Collection[str] | None
 
 
-def explain(plan: Plan, asked: str, only: Only = None) -> Node:
+def explain(plan: Plan, asked: str, only: Only = None, narrowing: Narrowing = ALL_PARTS) -> Node:
     """`asked` is a name, or [KIND/][NAMESPACE/]NAME. Everything that it fits is explained."""
     environment = plan.environment
     answers = [
-        *(_cluster(plan, each) for each in _named(environment.clusters.values(), "Cluster", asked)),
+        *(
+            _cluster(plan, each, narrowing)
+            for each in _named(environment.clusters.values(), "Cluster", asked)
+        ),
         *(_profile(plan, each, only) for each in _named(environment.profiles.values(), "Profile", asked)),
         *(_provider(plan, each) for each in _named(environment.providers.values(), "Provider", asked)),
-        *_objects(plan, asked, only),
+        *_objects(plan, asked, only, narrowing),
     ]
     if not answers:
         names = {*environment.clusters, *environment.profiles, *environment.providers}
@@ -63,8 +67,12 @@ def _by_clusters(facts: Iterable[tuple[str, str]]) -> Iterator[Node]:
     return (Node("", fact, cluster_list(clusters)) for fact, clusters in clusters_of.items())
 
 
-def _cluster(plan: Plan, cluster: Cluster) -> Node:
-    profiles = plan.environment.profiles.values()
+def _cluster(plan: Plan, cluster: Cluster, narrowing: Narrowing) -> Node:
+    profiles = [
+        each
+        for name, each in plan.environment.profiles.items()
+        if not narrowing.passes_over(f"Profile {name}")
+    ]
     planned = plan.clusters[cluster.name]
     verdicts = [
         (each.picks(cluster), Node("Profile", each.name, verdict(each, cluster))) for each in profiles
@@ -123,9 +131,9 @@ def _without(documents: Mapping[str, D], name: str) -> dict[str, D]:
     return {key: each for key, each in documents.items() if key != name}
 
 
-def _objects(plan: Plan, asked: str, only: Only) -> Iterator[Node]:
+def _objects(plan: Plan, asked: str, only: Only, narrowing: Narrowing) -> Iterator[Node]:
     found: dict[Ref, list[tuple[Part, Leaf]]] = {}
-    for part, leaf in plan.leaves():
+    for part, leaf in only_profiles(plan, narrowing).leaves():
         ref = leaf.id.ref
         if _fits(asked, ref.kind, ref.namespace, ref.name) and (only is None or part.owner.cluster in only):
             found.setdefault(ref, []).append((part, leaf))

@@ -22,7 +22,7 @@ class Addition(NamedTuple):
 
 def with_additions(inputs: Json, additions: Iterable[Addition]) -> Json:
     names: defaultdict[tuple[str, tuple[str, ...], bool], dict[str, list[str]]] = defaultdict(dict)
-    for each in sorted(additions):
+    for each in sorted(set(additions)):
         shelf, _, name = str(each.leaf).rpartition("/")
         names[each.part, each.after, each.reached].setdefault(shelf, []).append(name)
     listed = [

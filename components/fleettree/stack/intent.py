@@ -19,6 +19,7 @@ class Intent:
     clusters: dict[str, str] = field(default_factory=dict)  # each with its shard
     renames: dict[str, str] = field(default_factory=dict)
     frozen: list[str] = field(default_factory=list)  # owners to be left exactly as they are
+    replayed: list[str] = field(default_factory=list)  # and so are these resources of other owners, by name
     keep_when: dict[str, list[str]] = field(default_factory=dict)  # by profile
     delete_timeout: str = ""
     # Only a program knows these.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Self
 from fleettree.changes.change_set import RunScope
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.changes.deployed import Deployed
+from fleettree.changes.narrowing import ALL_PARTS, Narrowing
 from fleettree.changes.refusals import ALLOW_DELETIONS, Allowances
 from fleettree.errors import FleetError
 from fleettree.ownership.leaves import Owner
@@ -21,7 +23,10 @@ SKIP_HOOKS = "FLEETTREE_SKIP_HOOKS"
 CLUSTERS = "FLEETTREE_CLUSTERS"
 HOLD_PROVIDERS = "FLEETTREE_HOLD_PROVIDERS"
 SKIP_UNREACHABLE = "FLEETTREE_SKIP_UNREACHABLE"
+PROFILES = "FLEETTREE_PROFILES"
+THROUGH_WAVE = "FLEETTREE_THROUGH_WAVE"
 # Only the `fleettree` command sets these.
+WITHDRAW = "FLEETTREE_WITHDRAW"
 SUPERVISED = "FLEETTREE_SUPERVISED"
 UNSEARCHED = "FLEETTREE_UNSEARCHED"
 REVIEWED = "FLEETTREE_REVIEWED"
@@ -44,6 +49,7 @@ class RunOptions:
     clusters: frozenset[str] = frozenset()  # empty for all
     named: frozenset[str] = frozenset()  # those of `clusters` that no selector picked for the person
     failed: frozenset[str] = frozenset()  # clusters that this command has tried in an earlier round
+    narrowing: Narrowing = ALL_PARTS
     allow_deletions: int | None = None
     supervised: bool = False
     unsearched: str = ""  # why recovery could not look everywhere
@@ -63,7 +69,15 @@ class RunOptions:
         allowed = variables.get(ALLOW_DELETIONS, "").strip()
         if allowed and not allowed.isdecimal():
             raise FleetError(f"{ALLOW_DELETIONS} must be a number of objects, not {allowed!r}")
+        wave = variables.get(THROUGH_WAVE, "").strip()
+        if wave and not (wave.isdecimal() and int(wave)):
+            raise FleetError(f"{THROUGH_WAVE} must be the number of a wave, from 1, not {wave!r}")
         return cls(
+            narrowing=Narrowing(
+                profiles=names(PROFILES),
+                through_wave=int(wave) if wave else None,
+                withdrawing=bool(variables.get(WITHDRAW) and names(PROFILES)),
+            ),
             gone=names(GONE),
             detach=names(DETACH),
             release_finalizers=names(RELEASE_FINALIZERS),
@@ -95,6 +109,8 @@ class RunOptions:
 
     @property
     def allowances(self) -> Allowances:
+        if self.narrowing.withdrawing:
+            return Allowances(deletions=sys.maxsize)  # as for any other `destroy`
         if not self.reviewed:
             return Allowances(deletions=self.allow_deletions)
         listed = json.loads(Path(self.reviewed).read_bytes())["deletions"]

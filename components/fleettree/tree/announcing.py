@@ -12,9 +12,10 @@ from fleettree.stack.intent import Intent
 def intent_of(plan: Plan, changes: ChangeSet, moved: Sequence[LeafId], handed: Collection[str]) -> Intent:
     """`handed` are the clusters whose kubeconfig travels in their leaves' inputs."""
     documents, frozen = Intent.of(plan.environment), changes.scope.frozen
-    parts = [part for part in plan.parts() if part.owner not in frozen]
+    leaves_alone = changes.scope.leaves_alone
+    parts = [part for part in plan.parts() if not leaves_alone(part.owner, part.title)]
     wanted = [leaf.id for part in parts for leaf in part.leaves]
-    wanted += [leaf for leaf in changes.deployed.leaves if leaf.owner in frozen]
+    wanted += [each.id for each in changes.deployed.leaves.values() if leaves_alone(each.id.owner, each.part)]
     # Some of these are in other shards, and may not have claimed their objects yet.
     heirs = {before.id: after.leaf.id for before, after in changes.pairs if before.id != after.leaf.id}
     return replace(

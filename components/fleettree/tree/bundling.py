@@ -10,12 +10,13 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
+from fleettree.errors import Problem
 from fleettree.formats.json_text import Json, to_json
 from fleettree.objects.kinds import FLUX_RELEASE
 from fleettree.objects.readiness import removes_itself
 from fleettree.ownership.leaves import Owner
 from fleettree.ownership.verdicts import deciding_metadata
-from fleettree.planning.plan import Leaf, Part
+from fleettree.planning.plan import Leaf, Part, Plan
 from fleettree.planning.texts import Texts, digest_of
 from fleettree.stack import stored
 from fleettree.stack.bundles import Entry, pack_inputs
@@ -24,6 +25,8 @@ from fleettree.stack.stored import ResourceSettings, Secret
 from fleettree.tree.branches import Borrowed, Branch
 from fleettree.tree.inputs import awaits_of, keep_needed_sources
 from fleettree.tree.waves import is_hook_leaf, position_of
+
+_MANY_MANIFESTS = 100
 
 
 class _Section(NamedTuple):
@@ -135,3 +138,15 @@ def _sections(part: Part, leaves: Sequence[Leaf]) -> list[_Section]:
             sections.append(_Section(bundled=not alone, steps=[]))
         sections[-1].steps.append(list(step))
     return sections
+
+
+def advise_bundles(plan: Plan) -> list[Problem]:
+    fleet = plan.environment.fleet
+    count = sum(not leaf.id.is_release for _, leaf in plan.leaves())
+    if count < _MANY_MANIFESTS or (fleet.spec.granularity, fleet.spec.delivery) != ("object", "guarded"):
+        return []
+    advice = (
+        f"each of {count} manifests is a Pulumi resource, which makes runs slow. Add the line "
+        "`granularity: profile` to the Fleet's spec. That deletes and restarts nothing"
+    )
+    return [Problem(advice, fleet.where("spec"))]

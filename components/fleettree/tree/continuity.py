@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.documents.environment import Environment
+from fleettree.errors import Refused
 from fleettree.ownership.leaves import Owner
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node
@@ -13,10 +14,15 @@ from fleettree.tree.graph import protect_marker
 
 
 def align_with_state(
-    nodes: Sequence[Node], state: State, frozen: Set[Owner], environment: Environment, ending: Set[Key]
+    nodes: Sequence[Node],
+    state: State,
+    frozen: Set[Owner],
+    environment: Environment,
+    ending: Set[Key],
+    parts: Sequence[Node] = (),
 ) -> list[Node]:
-    """`ending` are markers that this run must delete, to make them anew."""
-    replayed = _replay(state, frozen, nodes[0].key, environment)
+    """`ending` are markers that this run must delete, to make them anew. `parts` are replayed too."""
+    replayed = _replay(state, frozen, nodes[0].key, environment, parts)
     planned = [node for node in nodes if node.owner not in frozen]
     newest = dict(sorted((key.base, key.generation) for key in state.nodes))
     aliases = _aliases(planned, newest.keys(), environment)
@@ -74,10 +80,12 @@ def _left_by_their_parents(state: State, going: Set[Key]) -> set[Key]:
     return {key for key, each in state.nodes.items() if key.is_leaf and each.node.parent in bare}
 
 
-def _replay(state: State, frozen: Set[Owner], fleet: Key, environment: Environment) -> list[Node]:
+def _replay(
+    state: State, frozen: Set[Owner], fleet: Key, environment: Environment, parts: Sequence[Node]
+) -> list[Node]:
     """The frozen owners' nodes as the state has them. Only `protect` takes effect while they are frozen."""
     nodes = []
-    for node in (each.node for each in state.nodes.values() if each.node.owner in frozen):
+    for node in (*(each.node for each in state.nodes.values() if each.node.owner in frozen), *parts):
         under_fleet = node.parent and node.parent.type == stored.FLEET
         nodes.append(replace(node, parent=fleet) if under_fleet else node)
     names = ClusterNames.of(environment)
@@ -131,6 +139,8 @@ def _dependencies_first(nodes: Sequence[Node]) -> list[Node]:
             else:
                 blocked.append(node)
         if len(blocked) == len(waiting):
-            raise AssertionError(f"the tree has a circle through {blocked[0].key}")
+            raise Refused(
+                f"the order around {blocked[0].key.name} has been turned round. Run `up` for everything"
+            )
         waiting = blocked
     return list(placed.values())

@@ -75,6 +75,11 @@ def find_leftovers(
     return leftovers
 
 
+def postpone_leftovers(state: State) -> Leftovers:
+    """A run for some parts only passes the notes on."""
+    return Leftovers(unsearched={key: list(additions) for key, additions in state.unrecorded.items()})
+
+
 def note_additions(
     nodes: Sequence[Node], plan: Plan, state: State, leftovers: Leftovers, reached: Set[str]
 ) -> list[Node]:

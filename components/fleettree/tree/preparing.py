@@ -30,17 +30,17 @@ from fleettree.stack.shards import EnvironmentStates
 from fleettree.stack.state import State
 from fleettree.tree import preflight
 from fleettree.tree.announcing import intent_of
+from fleettree.tree.bundling import advise_bundles
 from fleettree.tree.continuity import align_with_state
 from fleettree.tree.freezing import frozen_owners
 from fleettree.tree.graph import nodes_of
 from fleettree.tree.hand_over import find_doubted, find_inherited, find_maybe_removed
-from fleettree.tree.interrupted import find_leftovers, note_additions
+from fleettree.tree.interrupted import find_leftovers, note_additions, postpone_leftovers
+from fleettree.tree.replaying import split_off_frozen_parts
 from fleettree.tree.rollouts import Gates
 from fleettree.tree.shard_moves import ShardMoves, find_shard_moves
 from fleettree.tree.stock import layout as stock_layout
 from fleettree.tree.wave_intent import with_waves
-
-_MANY_MANIFESTS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,12 +117,18 @@ class RunInputs:
         with_leaving = self._plan_or_explain(problems)
         plan = self.own_share(with_leaving)
         warnings = self._identify(plan, problems)
-        moves = find_shard_moves(self.leaving, with_leaving, self.state, self.states)
+        narrowed = bool(self.options.narrowing)
+        moves = find_shard_moves(self.leaving, with_leaving, self.state, None if narrowed else self.states)
         frozen = self.frozen | moves.frozen
         compared = replace(plan, clusters=with_leaving.clusters)
-        leftovers = find_leftovers(self.state, compared, frozen, self.connections, self.fleet)
+        if narrowed:
+            leftovers = postpone_leftovers(self.state)
+        else:
+            leftovers = find_leftovers(self.state, compared, frozen, self.connections, self.fleet)
         changes = self._compare(leftovers.added_to(self.state.deployed), compared, frozen)
         changes = self._check(changes, problems)
+        if narrowed:
+            plan, frozen = self.own_share(changes.plan), set(changes.scope.frozen)
         gates = Gates(changes, self.connections, self.options, self.plan)
         nodes = nodes_of(plan, gates.gated)
         if self.environment.fleet.spec.delivery != "guarded":
@@ -132,7 +138,10 @@ class RunInputs:
         changes = self._own_changes(changes, moves)
         if self.environment.fleet.spec.delivery == "guarded":
             nodes = note_additions(nodes, plan, self.state, leftovers, self.connections.cluster_uids.keys())
-        nodes = align_with_state(nodes, self.state, frozen, self.environment, leftovers.found.keys())
+        nodes, replayed = split_off_frozen_parts(nodes, self.state, changes.scope)
+        nodes = align_with_state(
+            nodes, self.state, frozen, self.environment, leftovers.found.keys(), replayed
+        )
         intent = replace(
             intent_of(plan, changes, moves.moved, handed=self.handed or {}),
             inherited=find_inherited(
@@ -142,6 +151,7 @@ class RunInputs:
             maybe_removed=sorted(map(str, find_maybe_removed(self.state, self.names))),
             unrecorded=leftovers.to_remove(self.state, changes.retired),
             texts=plan.texts.by_digest,
+            replayed=[node.key.base.name for node in replayed if node.key.is_custom],
         )
         return PreparedRun(
             plan=plan,
@@ -150,7 +160,14 @@ class RunInputs:
             gates=gates,
             nodes=nodes,
             intent=with_waves(intent, plan, self.state),
-            warnings=[*plan.warnings, *warnings, *moves.warnings, *gates.warnings(), *_advise_bundles(plan)],
+            warnings=[
+                *plan.warnings,
+                *warnings,
+                *moves.warnings,
+                *changes.warnings,
+                *gates.warnings(),
+                *advise_bundles(plan),
+            ],
             once_up=self._once_up,
         )
 
@@ -164,6 +181,7 @@ class RunInputs:
         frozen = frozen_owners(self.environment, deployed.owners.keys(), self.options)
         # Only the environment's own stack removes providers, and so only it must wait for the others.
         elsewhere = set() if they_run or self.shard else {owner for each in others for owner in each.owners}
+        self.options.narrowing.check_names({*self.environment.profiles, *deployed.profiles})
         changes = self._compare(deployed, self._whole_plan, frozen, elsewhere)
         return self.refusals_of(changes, [self.state, *others])
 
@@ -212,17 +230,25 @@ class RunInputs:
     def _compare(
         self, deployed: Deployed, plan: Plan, frozen: Set[Owner], elsewhere: Set[Owner] = frozenset()
     ) -> ChangeSet:
-        scope = replace(self.options.scope(self.names, deployed), frozen=frozen, elsewhere=elsewhere)
+        scope = replace(
+            self.options.scope(self.names, deployed),
+            frozen=frozen,
+            elsewhere=elsewhere,
+            narrowing=self.options.narrowing,
+        )
         return preflight.add_adoptions(compare(deployed, plan, scope), self.connections)
 
     def _check(self, changes: ChangeSet, problems: Problems) -> ChangeSet:
         """Returns the changes as they are in view of the other shards, which may want what this one drops."""
         sharded = self.shard or self.environment.fleet.spec.shards > 1
+        if not sharded:  # else only another stack may have it
+            self.options.narrowing.check_names({*self.environment.profiles, *changes.deployed.profiles})
         affects_others = sharded and (changes.removals or changes.retired)
         if affects_others:
             if changes.retired:  # a cluster of another shard may be one of these under a new name
                 self.connections.each(self._unfrozen, self.connections.connect)
-            changes = self._compare(changes.deployed, self._whole_plan, changes.scope.frozen)
+            wider = self._compare(changes.deployed, self._whole_plan, changes.scope.frozen)
+            changes = replace(wider, unsplittable=changes.unsplittable, warnings=changes.warnings)
         if affects_others and self.states and not self.options.shards_checked:
             problems.found += self.check_environment(
                 self.states.others(), they_run=False, own=changes.deployed
@@ -263,15 +289,3 @@ class RunInputs:
     def _once_up(self, cluster: str) -> Plan:
         self.connections.connect(cluster, again=True)
         return self.plan(self.environment, [cluster])
-
-
-def _advise_bundles(plan: Plan) -> list[Problem]:
-    fleet = plan.environment.fleet
-    count = sum(not leaf.id.is_release for _, leaf in plan.leaves())
-    if count < _MANY_MANIFESTS or (fleet.spec.granularity, fleet.spec.delivery) != ("object", "guarded"):
-        return []
-    advice = (
-        f"each of {count} manifests is a Pulumi resource, which makes runs slow. Add the line "
-        "`granularity: profile` to the Fleet's spec. That deletes and restarts nothing"
-    )
-    return [Problem(advice, fleet.where("spec"))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from fleettree.changes.narrowing import ALL_PARTS, Narrowing
 from fleettree.documents.lock import is_remote, lock_key
 from fleettree.errors import Problem, describe
 from fleettree.planning.digest import plan_digest
@@ -13,8 +14,14 @@ from fleettree.reports.review.secret_changes import secret_changes
 from fleettree.reports.review.setting_changes import setting_changes
 
 
-def review(base: Base, plan: Plan, environment: str, only: Collection[str] | None = None) -> Review:
-    leaves = LeafChanges(base.plan, plan, only)
+def review(
+    base: Base,
+    plan: Plan,
+    environment: str,
+    only: Collection[str] | None = None,
+    narrowing: Narrowing = ALL_PARTS,
+) -> Review:
+    leaves = LeafChanges(base.plan, plan, only, narrowing)
     entries, notes, failures = leaves.entries, list(_blind_spots(base, plan)), []
     if leaves.releases:
         # Imported here because Helm's module brings the Kubernetes client with it.

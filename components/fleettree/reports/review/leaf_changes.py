@@ -9,6 +9,7 @@ from fleettree.changes.change_set import Planned, Removal, RunScope, remark_on
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.changes.comparing import compare
 from fleettree.changes.deployed import Deployed
+from fleettree.changes.narrowing import ALL_PARTS, Narrowing
 from fleettree.changes.refusals import Allowances, refusals
 from fleettree.errors import describe
 from fleettree.formats.json_text import Json
@@ -29,9 +30,11 @@ class ReleaseChange(NamedTuple):
 
 
 class LeafChanges:
-    def __init__(self, before: Plan, after: Plan, only: Collection[str] | None) -> None:
+    def __init__(
+        self, before: Plan, after: Plan, only: Collection[str] | None, narrowing: Narrowing = ALL_PARTS
+    ) -> None:
         names = ClusterNames.offline(before.environment, after.environment)
-        self.changes = compare(Deployed.of(before), after, RunScope(names=names))
+        self.changes = compare(Deployed.of(before), after, RunScope(names=names, narrowing=narrowing))
         self.causes = Causes(before, after, names)
         self.entries: list[Entry] = []
         self.releases: list[ReleaseChange] = []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fleettree.changes.cluster_names import ClusterNames
+from fleettree.changes.narrowing import only_profiles
 from fleettree.formats.json_text import Json
 from fleettree.objects.differences import plain_differences
 from fleettree.planning.digest import cluster_settings, fleet_settings, part_settings
@@ -14,12 +15,13 @@ _POLICIES = {"stop_matching_behavior", "on_retirement", "rollout", "include_crds
 
 
 def setting_changes(before: Plan, after: Plan, leaves: LeafChanges) -> Iterator[Entry]:
-    then, now = before.environment, after.environment
-    yield from _changed(
-        f"Fleet {now.fleet.name}", None, fleet_settings(then.fleet), fleet_settings(now.fleet)
-    )
-    yield from _clusters(before, after, leaves.changes.scope.names)
-    for part in after.parts():
+    then, now, scope = before.environment, after.environment, leaves.changes.scope
+    if not scope.narrowing:
+        yield from _changed(
+            f"Fleet {now.fleet.name}", None, fleet_settings(then.fleet), fleet_settings(now.fleet)
+        )
+        yield from _clusters(before, after, scope.names)
+    for part in only_profiles(after, scope.narrowing).parts():
         if old := leaves.predecessors.get(leaves.causes.key(part)):
             yield from _changed(part.title, part.owner.cluster, _of(old, before), _of(part, after))
 
