@@ -5,6 +5,7 @@ import re
 
 import yaml
 
+from fleettree import starter
 from support.documents import cluster, config_map, profile, provider
 from support.projects import REPOSITORY
 
@@ -32,6 +33,26 @@ def test_the_documented_matrix_removes_a_provider_after_its_cluster(fleet, manag
 
     follow(fleet, jobs["unused-providers"])
     assert management.lacks(controller)
+
+
+def test_the_nightly_job_repairs_drift_and_writes_the_status_page(fleet, tmp_path, edge1):
+    starter.write_project(tmp_path / "new", "github")
+    steps = yaml.safe_load((tmp_path / "new/.github/workflows/fleet.yaml").read_text())["jobs"]["clusters"][
+        "steps"
+    ]
+    repair = [each for each in steps if "REPAIR_DRIFT == 'true'" in each.get("if", "")]
+    status = [each for each in steps if each.get("id") == "status"]
+    addon = config_map(fleet.name)
+    fleet.write(cluster("edge-1"), profile("addons", addon))
+    fleet.up()
+    before = edge1.uids(addon)
+    edge1.patch(addon, {"data": {"key": "by hand"}})
+
+    follow(fleet, [*repair, *status], STACK="dev", RUNNER_TEMP=str(tmp_path))
+
+    assert edge1.get(addon)["data"] == addon["data"]
+    assert edge1.uids(addon) == before
+    assert "edge-1" in (tmp_path / "dev.html").read_text()
 
 
 def test_with_the_operators_settings_a_cluster_that_is_down_holds_up_no_repair(fleet, edge1, edge2):

@@ -57,7 +57,10 @@ class StandInEngine:
         return {urn for each in self._resources.values() for urn in _needs(each)} - self._resources.keys()
 
     def _begin(self, outcomes=""):
-        self._run, self._errors = Run(self._root, self._project, STACK, replace(self.options, outcomes=outcomes)), []
+        self._run, self._errors = (
+            Run(self._root, self._project, STACK, replace(self.options, outcomes=outcomes)),
+            [],
+        )
         self.warnings = []
         self._run.states = SimpleNamespace(own=cache(self._state), others=list)
 

@@ -68,7 +68,7 @@ def preview(
     variables = _narrowed(project, cluster, selector) | _for_parts(profile, through_wave)
     previewing = Session(project, yes=True, previewing=True)
     report = previewing.run(lambda each: shards.preview(each, refresh=refresh), variables)
-    show_admission(project, _chosen(project, cluster, selector), profile)
+    show_admission(project, _chosen(project, cluster, selector), profile, through_wave)
     if exit_code and report.outcomes:
         raise typer.Exit(DIFFERENCES_FOUND)
 

@@ -107,7 +107,9 @@ def diff(
         raise typer.Exit(DIFFERENCES_FOUND)
 
 
-def show_admission(project: "Project", clusters: list[str] | None, profiles: list[str] | None) -> None:
+def show_admission(
+    project: "Project", clusters: list[str] | None, profiles: list[str] | None, through_wave: int | None
+) -> None:
     """For `preview`: what only the clusters can say. Raises if `up` would refuse to take something."""
     from fleettree.reports.review.live_changes import admission_review
     from fleettree.reports.review.output import show_review
@@ -116,7 +118,8 @@ def show_admission(project: "Project", clusters: list[str] | None, profiles: lis
     has_documents = project.environment_name in environment_names()
     if not has_documents or project.load().fleet.spec.delivery != "guarded":
         return
-    review = admission_review(LiveView(project, clusters, profiles).look(thorough=True, only_changed=True))
+    view = LiveView(project, clusters, profiles, through_wave=through_wave)
+    review = admission_review(view.look(thorough=True, only_changed=True))
     if review.entries or review.refusals:
         print("\nWhat exists already, and would be adopted or refused:\n", flush=True)
         show_review(review, Format.TEXT)

@@ -9,6 +9,7 @@ from functools import cached_property
 from fleettree.changes.change_set import ChangeSet
 from fleettree.changes.comparing import compare
 from fleettree.changes.deployed import Deployed
+from fleettree.changes.narrowing import Narrowing
 from fleettree.documents.environment import Environment
 from fleettree.errors import BadInput, FleetError, Problem, Problems
 from fleettree.kube.errors import NoKubeconfigYet
@@ -51,9 +52,11 @@ class LiveView:
         profiles: Collection[str] | None = None,
         *,
         with_paused: bool = False,
+        through_wave: int | None = None,
     ) -> None:
         """`clusters` and `profiles` narrow the view. Names that this environment lacks pick nothing."""
-        self._project, self._profiles, self._problems = project, profiles or None, Problems()
+        self._project, self._problems = project, Problems()
+        self._narrowing = Narrowing(profiles=frozenset(profiles or ()), through_wave=through_wave)
         self.environment = environment = project.load(self._problems)
         refuse_stock_delivery(environment)
         self._clusters = clusters or None
@@ -88,8 +91,7 @@ class LiveView:
 
     @property
     def unknown_profiles(self) -> set[str]:
-        deployed = (each.part.removeprefix("Profile ") for each in self.deployed.leaves.values())
-        return set(self._profiles or ()).difference(self.environment.profiles, deployed)
+        return set(self._narrowing.profiles).difference(self.environment.profiles, self.deployed.profiles)
 
     def look(self, *, thorough: bool, only_changed: bool = False) -> FleetStatus:
         """With `only_changed`, at the leaves that differ from the state, which are those that `up` writes."""
@@ -110,17 +112,13 @@ class LiveView:
             leaves=statuses,
             checks={} if only_changed else self._checks(),
             changes=changes,
-            removals=[each for each in changes.removals if self._has_profile(each.leaf.part)],
+            removals=changes.removals,
             paused=self._paused,
             narrowed_to=None if self._clusters is None else sorted(self._clusters),
         )
 
     def refusals(self, changes: ChangeSet) -> list[Problem]:
         """What the guards say of these changes, once the losses of adoptions are among them."""
-        if self._profiles is not None:
-            changes = replace(
-                changes, removals=[each for each in changes.removals if self._has_profile(each.leaf.part)]
-            )
         return self._inputs.refusals_of(preflight.add_adoptions(changes, self.connections), self._states)
 
     def _make_plan(self) -> Plan:
@@ -146,11 +144,8 @@ class LiveView:
             return self.environment.shard_of(today.name) == shard
         return owner in self.deployed.owners
 
-    def _has_profile(self, title: str) -> bool:
-        return self._profiles is None or any(title == f"Profile {name}" for name in self._profiles)
-
     def _has_part(self, part: Part) -> bool:
-        return self._has_owner(part.owner) and self._has_profile(part.title)
+        return self._has_owner(part.owner) and not self._narrowing.passes_over(part.title)
 
     def _is_shown(self, part: Part, leaf: Leaf) -> bool:
         return self._has_part(part) and not is_hook_leaf(leaf)  # a hook's object comes and goes
@@ -215,7 +210,7 @@ class LiveView:
         frozen = {owner for owner in owners if not self._has_owner(owner)}
         frozen |= {Owner("cluster", name) for name in self._unplanned}
         scope = replace(self._inputs.options.scope(self._inputs.names, self.deployed), frozen=frozen)
-        return compare(self.deployed, self.plan, scope)
+        return compare(self.deployed, self.plan, replace(scope, narrowing=self._narrowing))
 
     @cached_property
     def _run(self) -> Run:

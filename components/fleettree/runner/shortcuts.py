@@ -43,11 +43,11 @@ def _is_plain_program(project: Project) -> bool:
 
 def count_differences(prepared: PreparedRun, state: State) -> int:
     """How many resources the engine would have to record."""
-    count, unseen = 0, dict(state.nodes)
+    count, unseen, replayed = 0, dict(state.nodes), set(prepared.intent.replayed)
     unsure = {*prepared.intent.doubted, *prepared.intent.maybe_removed, *prepared.intent.creating}
     for node in prepared.nodes:
         old = unseen.pop(node.stored_key, None)
-        frozen = node.owner in prepared.changes.scope.frozen
+        frozen = node.owner in prepared.changes.scope.frozen or node.key.base.name in replayed
         if not (old and (frozen or _is_settled(old, node, unsure)) and _is_recorded(node, old)):
             count += 1
     # A destroy aimed at a cluster runs no program, and so leaves that cluster in the stack's outputs.

@@ -40,7 +40,9 @@ def split_off_frozen_parts(
     # A bundle that nothing depends on may be half deleted, and a new edge would hide that.
     needed = {key for each in state.nodes.values() for key in each.node.after}
     doubted = {node.key.base for node in replayed if node.members and node.key not in needed}
-    planned = [replace(node, after=tuple(key for key in node.after if key not in doubted)) for node in planned]
+    planned = [
+        replace(node, after=tuple(key for key in node.after if key not in doubted)) for node in planned
+    ]
     return planned, replayed
 
 

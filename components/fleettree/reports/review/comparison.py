@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from fleettree.changes.narrowing import ALL_PARTS, Narrowing
+from fleettree.changes.narrowing import ALL_PARTS, Narrowing, only_profiles
 from fleettree.documents.lock import is_remote, lock_key
 from fleettree.errors import Problem, describe
 from fleettree.planning.digest import plan_digest
@@ -30,7 +30,7 @@ def review(
         releases = ReleaseChanges(leaves, base.plan.environment, plan.environment)
         entries, notes = entries + releases.entries, releases.problems + notes
         failures = describe(releases.failures)
-    entries += secret_changes(base.plan, plan, environment, only)
+    entries += secret_changes(base.plan, only_profiles(plan, narrowing), environment, only)
     paused = [name for name, each in plan.environment.clusters.items() if each.spec.paused]
     settings = setting_changes(base.plan, plan, leaves)
     return Review(
