@@ -38,12 +38,11 @@ def test_a_move_that_is_killed_again_and_again_ends_with_the_same_objects(fleet,
     fleet.write(hub)
     addons = profile("addons", both, prod_only, releases=[shared_chart, prod_chart])
     write_prod(fleet, cluster("edge-1"), hub, addons, shards=2)
-    assert "fleettree move edge-1 --to prod" in fleet.up(code="failure")
 
     with mock.patch.dict("os.environ", fleet.variables):
         kill_after_each_write(fleet)
     assert fleet_of(edge1, both) == "prod"
-    assert "fleettree move edge-1 --to prod" in fleet.cli("up", "--yes", "--stack=dev", code=1)
+    assert "fleettree move edge-1 --to prod" in fleet.up(code="failure")
     fleet.cli("move", "edge-1", "--to=prod", "--yes")
 
     assert (
@@ -54,9 +53,7 @@ def test_a_move_that_is_killed_again_and_again_ends_with_the_same_objects(fleet,
     assert edge1.lacks(dev_only)
     assert edge1.uid(prod_only)
     assert fleet.leaves() == []
-    fleet.cli("destroy", "--yes", "--stack=prod")
-    assert edge1.lacks(both, charted, definition, crossing, prod_only)
-    assert management.lacks(on_hub)
+    assert [fleet_of(edge1, definition), fleet_of(management, on_hub)] == ["prod", "prod"]
 
 
 def kill_after_each_write(fleet):

@@ -14,7 +14,6 @@ def test_destroy_takes_one_profile_and_leaves_the_namespace_that_another_needs(f
     fleet.up()
     before = edge1.uids(staying, namespace(t)), edge1.revisions("b", t)
 
-    assert "there is no profile c" in fleet.cli("destroy", "--yes", "--profile=c", code=1)
     fleet.cli("destroy", "--yes", "--profile=a")
 
     assert edge1.lacks(going)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleettree.cli.options import Format, FormatOption, Stack, project_root
+from fleettree.cli.options import Format, FormatOption, Stack, environment_names, project_root
 
 if TYPE_CHECKING:
     from fleettree.planning.plan import Leaf
@@ -65,7 +65,7 @@ def lock(
     if names and not update:
         raise typer.BadParameter("a name goes with --update")
     root = project_root()
-    environments = sorted(each.name for each in root.glob("stacks/*/") if each.name != "shared")
+    environments = environment_names()
     old = read_lock(root)
     kept = old.without(locking.to_renew(update, names or []))
     with recording_pins(kept) as new:
