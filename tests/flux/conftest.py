@@ -1,13 +1,14 @@
 import json
 
 import pytest
-from applying.bench import Bench
+from seeing.looking import Lookout
 
+from fleettree.runner import live_view
 from fleettree.sandbox.stand_ins import FluxStandIn
 from support.documents import cluster, config_map, manifest, profile, release
 
 
-class FluxBench(Bench):
+class FluxBench(Lookout):
     """A fleet with one release, which Flux installs on edge-1 from the chart `app`."""
 
     repository = "https://charts.example.com"
@@ -33,8 +34,9 @@ class FluxBench(Bench):
 
 
 @pytest.fixture
-def bench(shared_sandbox, management, tmp_path):
+def bench(shared_sandbox, management, tmp_path, monkeypatch):
     bench = FluxBench(tmp_path / "fleet", shared_sandbox.kubeconfig)
+    monkeypatch.setattr(live_view, "read_state", bench.state_of)
     kubeconfig = {"value": json.dumps(shared_sandbox.kubeconfig_for("edge-1"))}
     management.create(manifest("v1", "Secret", f"{bench.name}-kubeconfig", "default", stringData=kubeconfig))
     bench.publish(config_map(bench.name, None, key="{{ .Values.key | default `value` }}"))

@@ -27,6 +27,12 @@ def test_a_strangers_release_is_refused_before_flux_is_told(bench, management, e
     assert (edge1.uids(data), edge1.revisions(bench.name)) == before
 
 
+def test_diff_foresees_that_refusal(bench, edge1):
+    install_as_stranger(bench, edge1, config_map(bench.name))
+    bench.via_flux()
+    assert "already exists and is not this fleet's" in " ".join(bench.invoke("diff").output.split())
+
+
 def test_a_release_in_helms_configmap_store_is_refused_whatever_adopt_says(bench, edge1, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("HELM_DRIVER", "configmap")

@@ -50,6 +50,15 @@ def test_a_change_to_a_suspended_release_fails_until_it_is_resumed(bench, manage
     assert edge1.get(config_map(bench.name))["data"] == {"key": "new"}
 
 
+def test_drift_and_status_see_the_releases_objects(bench, edge1):
+    bench.via_flux()
+    bench.up()
+    assert bench.invoke("drift", "--exit-code").exit_code == 0
+    edge1.patch(config_map(bench.name), {"data": {"key": "edited"}})
+    assert f"on edge-1, ConfigMap default/{bench.name} differs in data.key" in bench.invoke("drift").stdout
+    assert [each["name"] for each in bench.statuses() if not each["synced"]] == [bench.name]
+
+
 def test_a_refresh_repairs_an_edited_object_and_then_leaves_the_release_alone(bench, edge1):
     bench.via_flux()
     bench.up()

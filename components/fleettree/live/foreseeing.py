@@ -24,6 +24,14 @@ def admit_manifest(step: Step, api: Api, manifest: Json, live: Json, status: Obj
     _admit(wanted_for(step, api, manifest), live, status)
 
 
+def admit_flux_release(step: Step, api: Api, manifest: Json, live: Json | None, status: ObjectStatus) -> None:
+    """Its release may be a stranger's, though the HelmRelease is new or ours."""
+    try:
+        wanted_for(step, api, manifest).admit(live)
+    except Refused as error:
+        status.refusal = str(error)
+
+
 def _admit(wanted: Wanted, live: Json, status: ObjectStatus) -> None:
     if terminating(live):
         return  # `up` waits until it is gone

@@ -11,11 +11,13 @@ from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
 from fleettree.kube.errors import ApiError, Unreachable
 from fleettree.live.comparing import ObjectDiff, ReleaseComparison, compare_manifest
-from fleettree.live.foreseeing import ReleaseAdmission, StepFor, admit_manifest
+from fleettree.live.flux_drift import release_drift
+from fleettree.live.foreseeing import ReleaseAdmission, StepFor, admit_flux_release, admit_manifest
 from fleettree.live.health import why_idle, why_unhealthy
 from fleettree.live.listing import Listing
 from fleettree.live.side_by_side import side_by_side
 from fleettree.live.statuses import LeafStatus, ObjectStatus, Sync
+from fleettree.objects.flux_releases import has_started, is_via_flux
 from fleettree.objects.kinds import FLUX_RELEASE, JOB, Ref
 from fleettree.objects.readiness import has_failed, has_readiness
 from fleettree.ownership.marks import FLEET_LABEL, claims_on
@@ -86,6 +88,8 @@ class Inspector:
         diff = compare_manifest(api, leaf.body, live, leaf.shown, leaf.ignore)
         status.exists, found = not diff.missing, self._status_of(diff)
         status.objects = [found]
+        if is_via_flux(leaf.body):
+            self._flux_release(status, diff.live)
         if diff.live is None:
             return
         step = self.step_for(status.part, leaf)
@@ -98,6 +102,13 @@ class Inspector:
         if leaf.id.ref.group_kind == FLUX_RELEASE:
             history = (diff.live.get("status") or {}).get("history") or [{}]
             status.live_version = _text(history[0].get("chartVersion"))
+
+    def _flux_release(self, status: LeafStatus, live: Json | None) -> None:
+        api, leaf = self.listing.api, status.leaf
+        if live and has_started(live):
+            status.under_flux = release_drift(api, live, leaf.id.owner.name)
+        if self.thorough and status.objects[0].sync is not Sync.SAME:
+            admit_flux_release(self.step_for(status.part, leaf), api, leaf.body, live, status.objects[0])
 
     def _release(self, status: LeafStatus) -> None:
         comparison = ReleaseComparison(self.listing, self.root, status.leaf.body, status.leaf.shown)

@@ -62,6 +62,8 @@ class LeafStatus:
     exists: bool = False
     claimed: bool = True  # or has no need to be
 
+    under_flux: list[str] = field(default_factory=list)  # how the release of a HelmRelease has drifted
+
     # Of a release.
     wanted_version: str | None = None
     live_version: str | None = None
@@ -80,6 +82,7 @@ class LeafStatus:
         self.unknown, self.incomparable, self.refusal = map(
             in_text, (self.unknown, self.incomparable, self.refusal)
         )
+        self.under_flux = list(map(in_text, self.under_flux))
         self.values = tuple(map(in_field, self.values))
         self.objects = [
             replace(

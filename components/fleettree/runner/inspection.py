@@ -53,7 +53,7 @@ def _drift_of(leaf: LeafStatus, status: FleetStatus) -> Iterator[Finding]:
         yield report("is missing")
     if leaf.unknown or not leaf.exists:
         return
-    yield from map(report, _of_release(leaf))
+    yield from map(report, [*_of_release(leaf), *leaf.under_flux])
     for each in leaf.objects:
         subject = f"{each.ref} " if leaf.leaf.id.is_release else ""
         if each.difference:

@@ -168,6 +168,7 @@ def _differences(leaf: LeafStatus) -> Iterator[str]:
     elif not leaf.current:
         yield _why_out_of_date(leaf)
     yield from (f"{each.ref} {each.difference}" for each in leaf.objects if each.difference)
+    yield from leaf.under_flux
 
 
 def _why_out_of_date(leaf: LeafStatus) -> str:
