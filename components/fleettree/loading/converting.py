@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from fleettree.documents.contents import Contents
 from fleettree.documents.specs import API_VERSION, KINDS, AddonSpec, Document, Fleet, Metadata
 from fleettree.errors import Location, Problem, Problems, bad_input
 from fleettree.formats.json_text import to_yaml
@@ -78,13 +79,22 @@ def _holds_secrets(document: Document) -> bool:
     spec = getattr(document, "spec", None)
     if isinstance(document, Fleet) or spec is None:
         return False
+    if any(release.credentials for release in spec.releases):
+        return True
+    return _has_secret_entry(spec) or _has_secret_object(spec)
+
+
+def _has_secret_entry(spec: Contents) -> bool:
+    marked = [entry.secret for entry in spec.manifests]
+    for release in spec.releases:
+        marked += [text.secret for text in release.values_texts]
+    if isinstance(spec, AddonSpec):
+        marked += [patch.secret for patch in spec.patches]
+    return any(marked)
+
+
+def _has_secret_object(spec: Contents) -> bool:
     objects = [value for entry in spec.manifests for value in entry.objects or ()]
-    entries = [*spec.manifests, *(text for release in spec.releases for text in release.values_texts)]
     if isinstance(spec, AddonSpec):
         objects += [each.object for each in spec.inputs]
-        entries += spec.patches
-    return (
-        any(each.secret for each in entries)
-        or any(each.credentials for each in spec.releases)
-        or any(each.get("kind") == "Secret" for each in objects)
-    )
+    return any(each.get("kind") == "Secret" for each in objects)

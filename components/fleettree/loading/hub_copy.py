@@ -53,12 +53,7 @@ class HubCopy:
     def _selection(
         self, placement: Foreign, list_kind: ListKind, list_namespace: ListNamespace
     ) -> list[Json]:
-        selectors = selectors_of(placement)
-        hub = [value for kind in {each.group_kind for each in selectors} for value in list_kind(kind)]
-        for namespace in list_kind(NAMESPACE) if any(each.takes_contents for each in selectors) else ():
-            if any(each.takes_contents and each.picks(namespace) for each in selectors):
-                hub += list_namespace(namespace["metadata"]["name"])
-        found = selected(placement, hub)
+        found = selected(placement, _list_candidates(placement, list_kind, list_namespace))
         declared = {(ref.group_kind, ref.name) for ref in self._declared}
         for selector, values in found:
             if selector.name and not values and (selector.group_kind, selector.name) not in declared:
@@ -66,3 +61,17 @@ class HubCopy:
                     f"the hub has no {selector.group_kind[1]} {selector.name} to place"
                 )
         return [value for _, values in found for value in values]
+
+
+def _list_candidates(placement: Foreign, list_kind: ListKind, list_namespace: ListNamespace) -> list[Json]:
+    """Every object of a kind that is selected, and all that is in a namespace that is taken whole."""
+    selectors = selectors_of(placement)
+    candidates: list[Json] = []
+    for kind in {each.group_kind for each in selectors}:
+        candidates += list_kind(kind)
+    taking_contents = [each for each in selectors if each.takes_contents]
+    if taking_contents:
+        for namespace in list_kind(NAMESPACE):
+            if any(each.picks(namespace) for each in taking_contents):
+                candidates += list_namespace(namespace["metadata"]["name"])
+    return candidates

@@ -97,10 +97,12 @@ class Output:
                 self.unit.manifests.insert(0, entry | placing | {"exclude": distinct(reasons)})
             applied = [each for each, reason in zip(objects, reasons, strict=True) if reason is None]
             self.unit.patches += distinct(list(map(hook_patch, applied)))
-        # Argo CD honours this on any object, and fleettree only in a release.
-        if self._pieces and any(
-            annotations_of(each.value).get(_HELM_POLICY) == "keep" for each in self.objects
-        ):
+        if self._pieces:
+            self._honour_resource_policy()
+
+    def _honour_resource_policy(self) -> None:
+        """Argo CD honours Helm's annotation on any object, and fleettree only in a release."""
+        if any(annotations_of(each.value).get(_HELM_POLICY) == "keep" for each in self.objects):
             self.unit.patches.append(
                 annotating({"annotationSelector": f"{_HELM_POLICY}=keep"}, ON_REMOVAL, "keep")
             )

@@ -100,19 +100,31 @@ def _namespace(given: Field) -> str:
 
 
 def _needs(given: Field, beside: list[Field]) -> list[str]:
-    """Each is written [[context/]namespace/]name."""
     needs = []
-    for each in given["needs"]:
-        *place, name = each.text().split("/")
-        namespace = (place[-1] or "default") if place else _namespace(given)
-        namesakes = [other for other in given.document["releases"] if other["name"].value == name]
-        if any(other in beside and _namespace(other) == namespace for other in namesakes):
-            needs.append(f"{namespace}/{name}" if place else name)
-        elif not namesakes or all(other in beside for other in namesakes):
-            needs.append(each.text())  # the plan names it if there is no such release
+    for need in given["needs"]:
+        name = _resolve_need(need, given, beside)
+        if name is None:
+            need.warn("an order after a release that is left out, or is on another cluster, is dropped")
         else:
-            each.warn("an order after a release that is left out, or is on another cluster, is dropped")
+            needs.append(name)
     return needs
+
+
+def _resolve_need(need: Field, given: Field, beside: list[Field]) -> str | None:
+    """A need is written [[context/]namespace/]name. None if that release is not installed beside this one."""
+    *place, name = need.text().split("/")
+    if place:
+        namespace = place[-1] or "default"
+        name_in_profile = f"{namespace}/{name}"
+    else:
+        namespace, name_in_profile = _namespace(given), name
+    namesakes = [other for other in given.document["releases"] if other["name"].value == name]
+    for other in namesakes:
+        if other in beside and _namespace(other) == namespace:
+            return name_in_profile
+    if all(other in beside for other in namesakes):
+        return need.text()  # the plan names it if there is no such release
+    return None
 
 
 def _setting(release: Field, name: str) -> Field:

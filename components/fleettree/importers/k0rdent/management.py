@@ -70,24 +70,39 @@ def providers_for(job: Import, template: Foreign, chart: str, offers: dict[str, 
     """The Providers that a cluster needs. A template that does not say goes by its chart's name."""
     present = [each.name for each in job.documents if isinstance(each, Provider)]
     managements = documents_of(job, "Management")
-    wanted = [
+    if named := _providers_in(template):
+        wanted = _find_providers(named, offers, present)
+    else:
+        wanted = _guess_providers(job, chart, managements, present)
+    if managements:
+        _refuse_unlisted(wanted, managements, present, at)
+    return [name for name in dict.fromkeys(["capi", *wanted]) if name in present]
+
+
+def _find_providers(named: list[str], offers: dict[str, str], present: list[str]) -> list[str]:
+    return [
         offers.get(each) or _by_name(_ROLE.sub("", each), present)
-        for each in _providers_in(template)
+        for each in named
         if each in offers or each not in _BUILT_IN
     ]
-    if not _providers_in(template):
-        guess = _PROVIDER_PREFIX + chart.split("-")[0]
-        wanted = [name for name in present if name.endswith("k0smotron")]
-        if guess in present or any(guess in _offered(job, each) for each in managements):
-            wanted.append(guess)
+
+
+def _guess_providers(job: Import, chart: str, managements: list[Foreign], present: list[str]) -> list[str]:
+    wanted = [name for name in present if name.endswith("k0smotron")]
+    guess = _PROVIDER_PREFIX + chart.split("-")[0]
+    if guess in present or any(guess in _offered(job, each) for each in managements):
+        wanted.append(guess)
+    return wanted
+
+
+def _refuse_unlisted(wanted: list[str], managements: list[Foreign], present: list[str], at: Field) -> None:
     listed = {each["name"].text("") for management in managements for each in management["spec"]["providers"]}
-    for name in wanted if managements else ():
+    for name in wanted:
         if name not in present and name not in listed:
             raise at.error(
                 f"this needs the provider {name}, which the Management does not list. "
                 "A provider cannot be removed while a cluster uses it"
             )
-    return [name for name in dict.fromkeys(["capi", *wanted]) if name in present]
 
 
 def _by_name(offer: str, present: list[str]) -> str:

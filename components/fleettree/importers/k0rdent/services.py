@@ -9,7 +9,7 @@ from fleettree.importers.k0rdent.templates import SYSTEM_NAMESPACE, chart_of, do
 from fleettree.importers.releases import finished, in_order
 from fleettree.importers.sveltos import adjustments, charts, policies
 from fleettree.importers.sveltos.profiles import reloads
-from fleettree.importers.sveltos.references import FLUX_SOURCES, KubeconfigSource, References, format_of
+from fleettree.importers.sveltos.references import FLUX_SOURCES, Address, References, format_of
 
 _HIGHEST_TIER = 2147483647
 _CATALOG = ("Release", "Credential", "ClusterTemplate", "ProviderTemplate", "ServiceTemplate")
@@ -154,7 +154,7 @@ def _resources(references: References, service: Field, template: Foreign) -> lis
     local, job = source["localSourceRef"], references.job
     kind = local["kind"].choice("ConfigMap", "Secret", *FLUX_SOURCES)
     home = local["namespace"].text(template.metadata.get("namespace") or SYSTEM_NAMESPACE)
-    at = KubeconfigSource(home, local["name"].text(), source["path"].text(""))
+    at = Address(home, local["name"].text(), source["path"].text(""))
     on_management = source["deploymentType"].choice("Remote", "Local") == "Local"
     common = {"createNamespaces": True, "target": "management" if on_management else None}
     template["spec"].notices("version k8sConstraint", "the cluster's version is not checked")

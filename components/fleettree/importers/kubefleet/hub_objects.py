@@ -73,22 +73,27 @@ def selectors_of(placement: Foreign) -> list[Selector]:
 def selected(placement: Foreign, hub: Sequence[Json]) -> list[tuple[Selector, list[Json]]]:
     """For each selector, its objects as the hub has them."""
     services = {(ref.namespace, ref.name) for ref in map(Ref.of, hub) if ref.group_kind == SERVICE}
-    hub = [value for value in hub if _is_placeable(value, services)]
+    placeable = [value for value in hub if _is_placeable(value, services)]
     selectors = selectors_of(placement)
-    inside = {placement.namespace} if placement.kind == "ResourcePlacement" else {""}
-    inside |= {
-        Ref.of(value).name
-        for each in selectors
-        if each.scope == "NamespaceWithResourceSelectors"
-        for value in hub
-        if each.picks(value)
-    }
-    found = []
+    namespaces = _namespaces_in_reach(placement, selectors, placeable)
+    return [(selector, _select(selector, namespaces, placeable)) for selector in selectors]
+
+
+def _namespaces_in_reach(placement: Foreign, selectors: list[Selector], hub: list[Json]) -> set[str]:
+    """Where the selectors look. The empty name stands for what is in no namespace."""
+    namespaces = {placement.namespace} if placement.kind == "ResourcePlacement" else {""}
     for selector in selectors:
-        picked = [value for value in hub if selector.picks(value) and _namespace(value) in inside]
-        whole = {Ref.of(value).name for value in picked} if selector.takes_contents else set()
-        found.append((selector, picked + [value for value in hub if _namespace(value) in whole]))
-    return found
+        if selector.scope == "NamespaceWithResourceSelectors":
+            namespaces.update(Ref.of(value).name for value in hub if selector.picks(value))
+    return namespaces
+
+
+def _select(selector: Selector, namespaces: set[str], hub: list[Json]) -> list[Json]:
+    picked = [value for value in hub if selector.picks(value) and _namespace(value) in namespaces]
+    if not selector.takes_contents:
+        return picked
+    whole = {Ref.of(value).name for value in picked}
+    return picked + [value for value in hub if _namespace(value) in whole]
 
 
 def _namespace(value: Json) -> str:
@@ -99,42 +104,58 @@ def _namespace(value: Json) -> str:
 def _is_placeable(value: Json, services: set[tuple[str, str]]) -> bool:
     ref, metadata = Ref.of(value), value["metadata"]
     namespace = ref.name if ref.group_kind == NAMESPACE else _namespace(value)
-    return not (
-        namespace == "default"
-        or namespace.startswith(("kube-", "fleet-"))
-        or (ref.group in _NEVER_GROUPS and ref.kind not in ENVELOPES)
-        or ref.group_kind in _NEVER_KINDS
-        or (ref.kind, ref.name) in _NEVER_NAMED
-        or metadata.get("deletionTimestamp")
-        or (ref.kind == "Secret" and value.get("type") == "kubernetes.io/service-account-token")
-        or (ref.kind in ("ReplicaSet", "ControllerRevision") and metadata.get("ownerReferences"))
-        or (ref.kind == "Endpoints" and (ref.namespace, ref.name) in services)
-        or (ref.kind == "EndpointSlice" and "endpointslice.kubernetes.io/managed-by" in labels_of(value))
-    )
+    if namespace == "default" or namespace.startswith(("kube-", "fleet-")):
+        return False
+    if ref.group in _NEVER_GROUPS and ref.kind not in ENVELOPES:
+        return False
+    if ref.group_kind in _NEVER_KINDS or (ref.kind, ref.name) in _NEVER_NAMED:
+        return False
+    return not metadata.get("deletionTimestamp") and not _is_made_by_controller(value, services)
+
+
+def _is_made_by_controller(value: Json, services: set[tuple[str, str]]) -> bool:
+    ref = Ref.of(value)
+    if ref.kind == "Secret":
+        return value.get("type") == "kubernetes.io/service-account-token"
+    if ref.kind in ("ReplicaSet", "ControllerRevision"):
+        return bool(value["metadata"].get("ownerReferences"))
+    if ref.kind == "Endpoints":
+        return (ref.namespace, ref.name) in services
+    if ref.kind == "EndpointSlice":
+        return "endpointslice.kubernetes.io/managed-by" in labels_of(value)
+    return False
 
 
 def stripped(value: Json) -> Json:
     """Without what the hub's API server and controllers filled in."""
+    fields = {key: each for key, each in value.items() if key != "status"}
+    result = copy.deepcopy(fields | {"metadata": _kept_metadata(value)})
+    kind, spec = Ref.of(value).group_kind, _inner(result, "spec")
+    if kind == SERVICE:
+        _drop_allocated_addresses(spec)
+    if kind == JOB and not spec.get("manualSelector"):
+        _drop(spec, "selector")
+        _drop(_inner(spec, "template", "metadata", "labels"), *_JOB_UID_LABELS)
+        _drop(_inner(spec, "template", "metadata"), "creationTimestamp")
+    return result
+
+
+def _kept_metadata(value: Json) -> Json:
     metadata = {key: value["metadata"][key] for key in _KEPT_METADATA if value["metadata"].get(key)}
     metadata["annotations"] = {
         k: v for k, v in annotations_of(value).items() if k not in _DROPPED_ANNOTATIONS
     }
     if not metadata["annotations"]:
         del metadata["annotations"]
-    result = copy.deepcopy(
-        {key: each for key, each in value.items() if key != "status"} | {"metadata": metadata}
-    )
-    kind, spec = Ref.of(value).group_kind, _inner(result, "spec")
-    if kind == SERVICE:
-        if spec.get("clusterIP") != "None":
-            _drop(spec, "clusterIP", "clusterIPs")
-        for port in spec["ports"] if isinstance(spec.get("ports"), list) else ():
+    return metadata
+
+
+def _drop_allocated_addresses(service_spec: Json) -> None:
+    if service_spec.get("clusterIP") != "None":
+        _drop(service_spec, "clusterIP", "clusterIPs")
+    if isinstance(service_spec.get("ports"), list):
+        for port in service_spec["ports"]:
             _drop(_inner(port), "nodePort")
-    if kind == JOB and not spec.get("manualSelector"):
-        _drop(spec, "selector")
-        _drop(_inner(spec, "template", "metadata", "labels"), *_JOB_UID_LABELS)
-        _drop(_inner(spec, "template", "metadata"), "creationTimestamp")
-    return result
 
 
 def _inner(value: object, *keys: str) -> Json:

@@ -36,17 +36,19 @@ class Override:
 def override_of(document: Foreign) -> Override:
     spec, namespaced = document["spec"], document.kind == "ResourceOverride"
     selectors = spec["resourceSelectors" if namespaced else "clusterResourceSelectors"]
-    targets = [
-        target for each in selectors for target in _targets(each, document.namespace if namespaced else None)
-    ]
+    namespace = document.namespace if namespaced else None
+    targets = [target for each in selectors for target in _targets(each, namespace)]
     rules = [patch for rule in spec["policy"]["overrideRules"] if (patch := _patch(rule))]
-    scope = spec["placement"]["scope"].choice("Cluster", "Namespaced")
+    patches = [rule | {"target": target} for rule in rules for target in targets]
+    return Override(document, _placement_named(spec["placement"]), patches)
+
+
+def _placement_named(reference: Field) -> tuple[str, str] | None:
+    scope = reference["scope"].choice("Cluster", "Namespaced")
+    if not reference:
+        return None
     kind = "ClusterResourcePlacement" if scope == "Cluster" else "ResourcePlacement"
-    return Override(
-        document,
-        (kind, spec["placement"]["name"].text()) if spec["placement"] else None,
-        [rule | {"target": target} for rule in rules for target in targets],
-    )
+    return kind, reference["name"].text()
 
 
 def _targets(selector: Field, namespace: str | None) -> list[Json]:

@@ -12,6 +12,7 @@ from fleettree.importers.kubefleet.hub_objects import (
     GROUP,
     MEMBER_GROUP,
     OLD_GROUP,
+    Selector,
     selected,
     stripped,
 )
@@ -70,6 +71,13 @@ def add_profiles(job: Import) -> None:
             ]
             spec["dependsOn"] = _namespace_placers(placement, contents)
             job.emit(Profile, placement, _name(placement), spec)
+    _warn_of_idle_overrides(job, overrides, contents)
+    _warn_of_unselected_envelopes(job)
+
+
+def _warn_of_idle_overrides(
+    job: Import, overrides: list[Override], contents: dict[Foreign, list[Json]]
+) -> None:
     for each in overrides:
         if not any(
             each.patches_for(placement, _objects(manifests)) for placement, manifests in contents.items()
@@ -77,6 +85,9 @@ def add_profiles(job: Import) -> None:
             job.findings.warn(
                 f"{each.document} changes nothing that is placed", each.document.parsed.location
             )
+
+
+def _warn_of_unselected_envelopes(job: Import) -> None:
     for envelope in job.of(GROUP, *ENVELOPES):
         if not envelope.used:
             envelope.used = True
@@ -97,10 +108,12 @@ def _objects(manifests: list[Json]) -> list[Json]:
 
 def _namespace_placers(placement: Foreign, contents: dict[Foreign, list[Json]]) -> list[Json]:
     """A ResourcePlacement goes after whatever puts its namespace on the members."""
+    if placement.kind != "ResourcePlacement":
+        return []
     home = Ref(*NAMESPACE, "", placement.namespace)
     return [
         {"name": _name(other), "optional": True}
-        for other, manifests in (contents.items() if placement.kind == "ResourcePlacement" else ())
+        for other, manifests in contents.items()
         if home in map(Ref.of, _objects(manifests))
     ]
 
@@ -109,32 +122,32 @@ def _manifests(job: Import, placement: Foreign) -> list[Json]:
     hub = {id(each.value): each for each in job.foreign}
     entries, seen = [], set[int]()
     for selector, values in selected(placement, [each.value for each in job.foreign]):
-        what = f"{selector.group_kind[1]} {selector.name}".strip()
-        if not values and selector.name:
-            raise selector.field.error(
-                f"no {what} that can be placed is among the documents. Add it to this environment's files, "
-                "or run `fleettree hub copy`. (The namespaces default, kube-* and fleet-* are never placed.)"
-            )
         if not values:
-            selector.field.warn(f"{placement.name} selects no {what} among the documents")
-        objects = [
-            each for value in values if id(value) not in seen for each in _unwrapped(job, hub[id(value)])
-        ]
+            _report_empty_selection(placement, selector)
+        objects: list[Json] = []
+        for value in values:
+            if id(value) not in seen:
+                objects += _unwrapped(job, hub[id(value)])
         seen.update(map(id, values))
         if objects:
             entries.append(selector.field.placed({"objects": objects}))
     return entries
 
 
+def _report_empty_selection(placement: Foreign, selector: Selector) -> None:
+    what = f"{selector.group_kind[1]} {selector.name}".strip()
+    if selector.name:
+        raise selector.field.error(
+            f"no {what} that can be placed is among the documents. Add it to this environment's files, "
+            "or run `fleettree hub copy`. (The namespaces default, kube-* and fleet-* are never placed.)"
+        )
+    selector.field.warn(f"{placement.name} selects no {what} among the documents")
+
+
 def _unwrapped(job: Import, document: Foreign) -> list[Json]:
     document.used = True
     if document.group == GROUP:
-        held = [document["data"][key] for key in sorted(document["data"].mapping())]
-        for each in held:
-            for path, fault in object_faults(each.value):
-                raise each.error(f"{'.'.join(map(str, path))}: {fault}")
-        job.problems.found += document.unknown_fields()
-        return [each.value for each in held]
+        return _open_envelope(job, document)
     if document.kind == "ConfigMap" and _ENVELOPE_ANNOTATION in document.annotations:
         try:
             return [
@@ -143,6 +156,15 @@ def _unwrapped(job: Import, document: Foreign) -> list[Json]:
         except BadInput as error:
             raise document.error(str(error)) from None
     return [stripped(document.value)]
+
+
+def _open_envelope(job: Import, envelope: Foreign) -> list[Json]:
+    held = [envelope["data"][key] for key in sorted(envelope["data"].mapping())]
+    for each in held:
+        for path, fault in object_faults(each.value):
+            raise each.error(f"{'.'.join(map(str, path))}: {fault}")
+    job.problems.found += envelope.unknown_fields()
+    return [each.value for each in held]
 
 
 def _spec(job: Import, placement: Foreign, taints: Taints) -> Json:
@@ -155,16 +177,14 @@ def _spec(job: Import, placement: Foreign, taints: Taints) -> Json:
         "maxSurge unavailablePeriodSeconds", "clusters go in batches of maxUnavailable"
     )
     batch = strategy["rollingUpdate"]["maxUnavailable"]
-    size = 1 if batch.data() in (0, "0%") else None if batch.value == "100%" else batch.value
+    size = _batch_size(batch)
     abandon = strategy["deleteStrategy"]["propagationPolicy"]
     leaves = abandon.choice("Delete", "Abandon") == "Abandon"
     if leaves:
         abandon.warn("Abandon also leaves the objects on a cluster that is no longer picked")
     targets, adopt = targets_of(job, placement, taints), _adoption(placement, strategy["applyStrategy"])
-    management = job.fleet.spec.management
-    for cluster in job.served(targets) if adopt == "own" and management else ():
-        if cluster.spec.connection == management:
-            raise placement.error(f"`own` would take the hub's originals on {cluster.name}. Use `keep`")
+    if adopt == "own":
+        _refuse_owning_originals(job, placement, targets)
     return targets | {
         "adopt": adopt,
         "wait": False,
@@ -172,6 +192,22 @@ def _spec(job: Import, placement: Foreign, taints: Taints) -> Json:
         "onRetirement": "leave" if leaves else "withdraw",
         "rollout": batch.placed({"maxUpdate": size}) if size else None,
     }
+
+
+def _batch_size(max_unavailable: Field) -> object:
+    """None for all clusters at once. The Profile's model checks the value."""
+    if max_unavailable.data() in (0, "0%"):
+        return 1
+    return None if max_unavailable.value == "100%" else max_unavailable.value
+
+
+def _refuse_owning_originals(job: Import, placement: Foreign, targets: Json) -> None:
+    management = job.fleet.spec.management
+    if not management:
+        return
+    for cluster in job.served(targets):
+        if cluster.spec.connection == management:
+            raise placement.error(f"`own` would take the hub's originals on {cluster.name}. Use `keep`")
 
 
 def _adoption(placement: Foreign, strategy: Field) -> str:

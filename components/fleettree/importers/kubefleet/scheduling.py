@@ -47,18 +47,28 @@ def targets_of(job: Import, placement: Foreign, taints: Taints) -> Json:
         return {"clusterNames": names}
     required = affinity["requiredDuringSchedulingIgnoredDuringExecution"]
     selecting = _selecting(term_selectors(required["clusterSelectorTerms"]))
-    tolerations = [_Toleration.of(each) for each in policy["tolerations"]]
-    repelled = [
-        name
-        for name, own in taints.items()
-        if not all(any(t.allows(*taint) for t in tolerations) for taint in own)
-    ]
+    repelled = _repelled_clusters(policy, taints)
     earlier = _earlier_choice(placement)
     if kind == "PickN":
         eligible = [
             each for each in job.clusters if each.name not in repelled and _is_selected(selecting, each)
         ]
         return {"clusterNames": _pick_n(job, placement, eligible, earlier)}
+    return _pick_all(job, policy, selecting, repelled, earlier)
+
+
+def _repelled_clusters(policy: Field, taints: Taints) -> list[str]:
+    """The clusters with a taint that the policy does not tolerate."""
+    tolerations = [_Toleration.of(each) for each in policy["tolerations"]]
+
+    def is_tolerated(taint: tuple[str, str]) -> bool:
+        return any(each.allows(*taint) for each in tolerations)
+
+    return [name for name, own in taints.items() if not all(map(is_tolerated, own))]
+
+
+def _pick_all(job: Import, policy: Field, selecting: Json, repelled: list[str], earlier: list[str]) -> Json:
+    affinity = policy["affinity"]["clusterAffinity"]
     policy.notices("numberOfClusters topologySpreadConstraints", "PickAll takes every cluster that fits")
     affinity["preferredDuringSchedulingIgnoredDuringExecution"].notice(
         "PickAll takes every cluster that fits"

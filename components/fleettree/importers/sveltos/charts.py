@@ -4,7 +4,7 @@ from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field
 from fleettree.importers.importing import data_of
 from fleettree.importers.releases import chart_at, finished, go_values, helm_options, in_order, login
-from fleettree.importers.sveltos.references import FLUX_SOURCES, KubeconfigSource, References, format_of
+from fleettree.importers.sveltos.references import FLUX_SOURCES, Address, References, format_of
 
 _FLUX_SCHEMES = {kind.lower(): kind for kind in FLUX_SOURCES}
 
@@ -47,7 +47,7 @@ def _chart(references: References, chart: Field) -> Json:
     chart["chartName"].data()
     namespace, name, path = [*rest.split("/", 2), "", ""][:3]
     kind = _FLUX_SCHEMES[scheme.lower()]
-    return {"chart": references.folder(kind, KubeconfigSource(namespace, name, path), chart["repositoryURL"])}
+    return {"chart": references.folder(kind, Address(namespace, name, path), chart["repositoryURL"])}
 
 
 def _access(references: References, chart: Field) -> Json:
@@ -60,7 +60,7 @@ def _access(references: References, chart: Field) -> Json:
     if not (reference := config["credentials"]):
         return access
 
-    def make(at: KubeconfigSource) -> list[Json]:
+    def make(at: Address) -> list[Json]:
         secret = references.job.need("Secret", at.namespace, at.name, reference)
         return [{"credentials": login(secret, chart["repositoryURL"].text())}]
 
@@ -81,7 +81,7 @@ def values_of(references: References, chart: Field) -> Json:
 def texts_from(references: References, reference: Field) -> list[Json]:
     kind, optional = reference["kind"].choice("ConfigMap", "Secret"), reference["optional"].flag()
 
-    def make(at: KubeconfigSource) -> list[Json]:
+    def make(at: Address) -> list[Json]:
         holder = references.document(kind, at, reference, optional)
         return [{"content": text} | format_of(holder) for text in data_of(holder).values()] if holder else []
 

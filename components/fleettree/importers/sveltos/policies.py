@@ -8,7 +8,7 @@ from fleettree.formats.json_text import Json
 from fleettree.formats.limits import MAX_FILE_BYTES, MIB
 from fleettree.importers.fields import Field, Foreign
 from fleettree.importers.importing import as_stored, data_of, decoded
-from fleettree.importers.sveltos.references import FLUX_SOURCES, KubeconfigSource, References, format_of
+from fleettree.importers.sveltos.references import FLUX_SOURCES, Address, References, format_of
 from fleettree.ownership.marks import ON_IMMUTABLE
 
 _SECRET_TYPE = "addons.projectsveltos.io/cluster-profile"
@@ -23,7 +23,7 @@ def policies(references: References, given: Field) -> list[Json]:
 def _policy(references: References, reference: Field) -> list[Json]:
     kind, optional, common = _kind(reference), reference["optional"].flag(), _common(reference)
 
-    def make(at: KubeconfigSource) -> list[Json]:
+    def make(at: Address) -> list[Json]:
         if kind in FLUX_SOURCES:
             source = references.job.find(kind, at.namespace, at.name)
             path = references.folder(kind, at, reference)
@@ -84,7 +84,7 @@ def _kustomization(references: References, reference: Field) -> list[Json]:
     values, secret = _substitutes(references, reference)
     options = {"components": reference["components"].texts(), "values": values or None}
 
-    def make(at: KubeconfigSource) -> list[Json]:
+    def make(at: Address) -> list[Json]:
         source = kustomize_source(references, kind, at, reference, optional)
         if source is None:
             return []
@@ -95,7 +95,7 @@ def _kustomization(references: References, reference: Field) -> list[Json]:
 
 
 def kustomize_source(
-    references: References, kind: str, at: KubeconfigSource, by: Field, optional: bool
+    references: References, kind: str, at: Address, by: Field, optional: bool
 ) -> Json | None:
     entry: Json = {"format": "kustomize", "secret": kind == "Secret", "kustomize": {}}
     if kind in FLUX_SOURCES:
@@ -112,9 +112,7 @@ def _substitutes(references: References, reference: Field) -> tuple[dict[str, st
     for each in reference["valuesFrom"]:
         kind, optional = each["kind"].choice("ConfigMap", "Secret"), each["optional"].flag()
 
-        def make(
-            at: KubeconfigSource, each: Field = each, kind: str = kind, optional: bool = optional
-        ) -> list[Json]:
+        def make(at: Address, each: Field = each, kind: str = kind, optional: bool = optional) -> list[Json]:
             holder = references.document(kind, at, each, optional)
             return [{"data": data_of(holder)} | format_of(holder)] if holder else []
 
@@ -158,7 +156,7 @@ def _input(references: References, reference: Field) -> list[Json]:
     kind, group = resource["kind"].text(), resource["apiVersion"].text("v1").rpartition("/")[0]
     optional = reference["optional"].flag()
 
-    def make(at: KubeconfigSource) -> list[Json]:
+    def make(at: Address) -> list[Json]:
         # A cluster-scoped object has no namespace, whatever the cluster's is.
         unscoped = references.job.find(kind, "default", at.name, group)
         if unscoped and kind not in ("ConfigMap", "Secret") and not unscoped.metadata.get("namespace"):

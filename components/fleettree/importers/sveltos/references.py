@@ -16,7 +16,7 @@ _OTHER_LANGUAGES = ("projectsveltos.io/lua", "projectsveltos.io/cue")
 
 
 @dataclass(frozen=True)
-class KubeconfigSource:
+class Address:
     namespace: str
     name: str
     path: str
@@ -28,20 +28,13 @@ class References:
     clusters: Sequence[Cluster]  # those that the profile is rendered for
     namespace: str | None  # a namespaced profile finds everything there
 
-    def entries(
-        self, reference: Field, make: Callable[[KubeconfigSource], list[Json]], path: str = ""
-    ) -> list[Json]:
+    def entries(self, reference: Field, make: Callable[[Address], list[Json]], path: str = "") -> list[Json]:
         """What `make` gives for each address that the reference has, marked with that address's clusters."""
         given = reference["namespace"].text("")
         parts = (self.namespace or given, reference["name"].text(), path)
         if parts[0] and "{{" not in "".join(parts):
-            return [reference.placed(entry) for entry in make(KubeconfigSource(*parts))]
-        served: dict[KubeconfigSource, list[str]] = {}
-        for cluster in self.clusters:
-            namespace, name, inner = (_rendered(part, cluster, reference) for part in parts)
-            served.setdefault(
-                KubeconfigSource(namespace or cluster.metadata.namespace, name, inner), []
-            ).append(cluster.name)
+            return [reference.placed(entry) for entry in make(Address(*parts))]
+        served = self._clusters_by_address(parts, reference)
         self.job.caveats.append(
             f"{reference.location}: {dotted(reference.path)} depends on the cluster, and was followed for "
             f"the {len(self.clusters)} that match now. Check it when another cluster joins"
@@ -52,14 +45,22 @@ class References:
             for entry in make(source)
         ]
 
+    def _clusters_by_address(self, parts: Sequence[str], reference: Field) -> dict[Address, list[str]]:
+        served: dict[Address, list[str]] = {}
+        for cluster in self.clusters:
+            namespace, name, path = (_rendered(part, cluster, reference) for part in parts)
+            address = Address(namespace or cluster.metadata.namespace, name, path)
+            served.setdefault(address, []).append(cluster.name)
+        return served
+
     def document(
-        self, kind: str, at: KubeconfigSource, reference: Field, optional: bool, group: str = ""
+        self, kind: str, at: Address, reference: Field, optional: bool, group: str = ""
     ) -> Foreign | None:
         if optional:
             return self.job.find(kind, at.namespace, at.name, group)
         return self.job.need(kind, at.namespace, at.name, reference, group)
 
-    def folder(self, kind: str, at: KubeconfigSource, reference: Field) -> str:
+    def folder(self, kind: str, at: Address, reference: Field) -> str:
         """The local copy of a Flux source."""
         self.job.find(kind, at.namespace, at.name)
         source = self.job.source(at.namespace, at.name)
