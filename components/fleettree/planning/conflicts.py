@@ -35,25 +35,40 @@ def resolve_within_owner(
     won: dict[str, list[Leaf]] = {part.name: [] for part in parts}
     overridden: list[Overridden] = []
     for rivals in wanting.values():
-        winner, chosen = min(rivals, key=lambda rival: (rival[1].implicit, tiers.get(rival[0].name, 0)))
-        for part, leaf in rivals if len(rivals) > 1 else ():
-            if tiers.get(part.name) == tiers.get(winner.name) and not same_content(leaf, chosen):
-                advice = (
-                    "Remove one" if part is winner else "Make them equal, or give one profile a lower tier"
-                )
-                problems.add(
-                    f"{part.title} declares {leaf.id.ref} differently from {winner.title} "
-                    f"({chosen.origin}). {advice}",
-                    leaf.origin,
-                    part.owner.cluster,
-                )
-            elif part is not winner and not leaf.implicit:
-                overridden.append(Overridden(leaf=chosen.id, loser=part.name, winner=winner.name))
-                chosen = replace(chosen, keep_when=chosen.keep_when | leaf.keep_when)
-            elif chosen.implicit:
-                chosen = replace(chosen, keep_when=chosen.keep_when | (leaf.keep_when & _OF_IMPLIED))
+        winner, chosen = rivals[0]
+        if len(rivals) > 1:
+            winner, chosen, losses = _pick_winner(rivals, tiers, problems)
+            overridden += losses
         won[winner.name].append(chosen)
     return [replace(part, leaves=tuple(won[part.name])) for part in parts], overridden
+
+
+def _pick_winner(
+    rivals: list[tuple[Part, Leaf]], tiers: Mapping[str, int], problems: Problems
+) -> tuple[Part, Leaf, list[Overridden]]:
+    """The winning leaf takes on the others' reasons to keep the object."""
+
+    def rank(rival: tuple[Part, Leaf]) -> tuple[bool, int]:
+        part, leaf = rival
+        return leaf.implicit, tiers.get(part.name, 0)
+
+    winner, chosen = min(rivals, key=rank)
+    overridden: list[Overridden] = []
+    for part, leaf in rivals:
+        if tiers.get(part.name) == tiers.get(winner.name) and not same_content(leaf, chosen):
+            advice = "Remove one" if part is winner else "Make them equal, or give one profile a lower tier"
+            problems.add(
+                f"{part.title} declares {leaf.id.ref} differently from {winner.title} "
+                f"({chosen.origin}). {advice}",
+                leaf.origin,
+                part.owner.cluster,
+            )
+        elif part is not winner and not leaf.implicit:
+            overridden.append(Overridden(leaf=chosen.id, loser=part.name, winner=winner.name))
+            chosen = replace(chosen, keep_when=chosen.keep_when | leaf.keep_when)
+        elif chosen.implicit:
+            chosen = replace(chosen, keep_when=chosen.keep_when | (leaf.keep_when & _OF_IMPLIED))
+    return winner, chosen, overridden
 
 
 def check_between_owners(

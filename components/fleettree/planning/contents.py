@@ -21,7 +21,7 @@ from fleettree.rendering.files import Files
 from fleettree.rendering.flux import flux_objects, key_for
 from fleettree.rendering.go_context import render_go
 from fleettree.rendering.hiding import watched
-from fleettree.rendering.manifests import normalised, objects_of
+from fleettree.rendering.manifests import Located, normalised, objects_of
 from fleettree.rendering.releases import release_of
 from fleettree.rendering.scope import Scope
 
@@ -45,12 +45,7 @@ def render_leaves(source: Source, scope: Scope, files: Files) -> list[Leaf]:
     try:
         revealed = _Renderer(source, replace(scope, reveal=True), files).leaves()
     except BadInput as error:
-        # The parser's message would quote the secret.
-        hint = (
-            "this renders with a placeholder but not with the secret itself. "
-            "Quote it: {{ secret(…) | tojson }}"
-        )
-        raise BadInput(*(Problem(hint, problem.location) for problem in error.problems)) from None
+        raise _without_messages(error) from None
     if [leaf.id for leaf in masked] != [leaf.id for leaf in revealed]:
         raise bad_input(
             "a secret decides which objects there are or what they are called, and names are public"
@@ -59,6 +54,14 @@ def render_leaves(source: Source, scope: Scope, files: Files) -> list[Leaf]:
         real if real.body == shown.body else replace(real, masked=shown.masked or shown.body)
         for real, shown in zip(revealed, masked, strict=True)
     ]
+
+
+def _without_messages(error: BadInput) -> BadInput:
+    """The parser's message would quote the secret."""
+    hint = (
+        "this renders with a placeholder but not with the secret itself. Quote it: {{ secret(…) | tojson }}"
+    )
+    return BadInput(*(Problem(hint, problem.location) for problem in error.problems))
 
 
 class _Renderer:
@@ -111,7 +114,7 @@ class _Renderer:
             objects = objects_of(entry, origin, self._scope, self._files)
         secret = watch.secret
         if entry.last_wins:
-            objects = list({Ref.of(each).key: (each, location) for each, location in objects}.values())
+            objects = _keep_last_of_each(objects)
         for manifest, location in objects:
             patched = self._patched(manifest) if self._patches else manifest
             if patched is None:
@@ -144,10 +147,20 @@ class _Renderer:
             release["ignore"] = [rule.model_dump(exclude_defaults=True) for rule in self._source.addon.ignore]
         hidden = self._hidden_fields(entry, release, shown)
         if entry.via == "helm":
-            leaf = LeafId(self._source.owner, target, Ref.release(release["namespace"], release["name"]))
-            own = Leaf(id=leaf, body=release, stage=Stage.RELEASES, origin=origin)
-            own = replace(own, masked=release | hidden) if hidden else own
-            return [*self._namespace(release["namespace"], target, origin), own]
+            leaves = [self._helm_leaf(release, hidden, target, origin)]
+        else:
+            leaves = self._flux_leaves(release, hidden, secret_values, target, origin)
+        return [*self._namespace(release["namespace"], target, origin), *leaves]
+
+    def _helm_leaf(self, release: Json, hidden: Json, target: LeafTarget, origin: Location | None) -> Leaf:
+        leaf = LeafId(self._source.owner, target, Ref.release(release["namespace"], release["name"]))
+        masked = release | hidden if hidden else None
+        return Leaf(id=leaf, body=release, stage=Stage.RELEASES, origin=origin, masked=masked)
+
+    def _flux_leaves(
+        self, release: Json, hidden: Json, secret_values: bool, target: LeafTarget, origin: Location | None
+    ) -> list[Leaf]:
+        """The HelmRelease comes last, after the objects that it refers to."""
         home: LeafTarget = "management" if target == "cluster" else target
         if "patches" in hidden:
             raise bad_input(
@@ -156,17 +169,16 @@ class _Renderer:
         key = key_for(release["values"]) if secret_values or "values" in hidden else ""
         owner = self._source.addon or self._source.contents
         assert isinstance(owner, AddonSpec | ClusterSpec)
-        objects = flux_objects(release, target, scope.cluster, owner, key)
+        objects = flux_objects(release, target, self._scope.cluster, owner, key)
         # Even a digest would let a short secret be guessed.
-        masked = flux_objects(release, target, scope.cluster, owner, MASK) if key else objects
+        masked = flux_objects(release, target, self._scope.cluster, owner, MASK) if key else objects
         *support, own = (
             replace(
                 self._leaf(each, home, origin), stage=Stage.BUILT_IN, masked=None if mask == each else mask
             )
             for each, mask in zip(objects, masked, strict=True)
         )
-        namespace = self._namespace(release["namespace"], target, origin)
-        return [*namespace, *support, replace(own, stage=Stage.RELEASES)]
+        return [*support, replace(own, stage=Stage.RELEASES)]
 
     def _hidden_fields(self, entry: Release, release: Json, shown_values: Json) -> Json:
         hidden: Json = {} if shown_values == release["values"] else {"values": shown_values}
@@ -201,6 +213,11 @@ class _Renderer:
         return parse_patch(body, str(origin or "patch")) if isinstance(body, str) else body
 
 
+def _keep_last_of_each(objects: list[Located]) -> list[Located]:
+    by_key = {Ref.of(manifest).key: (manifest, location) for manifest, location in objects}
+    return list(by_key.values())
+
+
 def _strict(patch: Json) -> Json:
     """Sveltos, for which `lenient` exists, is strict with a chart's objects."""
     return {key: value for key, value in patch.items() if key != "lenient"}
@@ -216,19 +233,30 @@ def _check_moment(leaf: Leaf) -> None:
 
 def _with_needs(released: list[tuple[Release, list[Leaf]]], skipped: set[str]) -> list[Leaf]:
     """Each release after those that it needs. One that is needed is awaited in place."""
-    named: dict[str, list[LeafId]] = {name: [] for name in skipped}
-    for entry, leaves in released:
-        for name in {entry.name, f"{entry.namespace}/{entry.name}", leaves[-1].id.ref.name}:
-            named.setdefault(name, []).append(leaves[-1].id)
+    named = _releases_by_name(released, skipped)
     own: dict[LeafId, list[Leaf]] = {}
-    for entry, leaves in released:
-        if unknown := [name for name in entry.needs if name not in named]:
-            raise bad_input(
-                f"release {entry.name} needs {unknown[0]}, which is not a release here", leaves[-1].origin
-            )
-        needs = tuple(leaf for name in entry.needs for leaf in named[name])
-        own.setdefault(leaves[-1].id, []).extend([*leaves[:-1], replace(leaves[-1], needs=needs)])
+    for entry, (*support, release) in released:
+        needs: list[LeafId] = []
+        for name in entry.needs:
+            if name not in named:
+                raise bad_input(
+                    f"release {entry.name} needs {name}, which is not a release here", release.origin
+                )
+            needs += named[name]
+        own.setdefault(release.id, []).extend([*support, replace(release, needs=tuple(needs))])
     order = ordered(
         {leaf: leaves[-1].needs for leaf, leaves in own.items()}, lambda leaf: leaf.ref.name, "needs"
     )
     return [leaf for each in order for leaf in own[each]]
+
+
+def _releases_by_name(
+    released: list[tuple[Release, list[Leaf]]], skipped: set[str]
+) -> dict[str, list[LeafId]]:
+    """Every name that `needs` may use. That of a skipped release stands for nothing."""
+    named: dict[str, list[LeafId]] = {name: [] for name in skipped}
+    for entry, leaves in released:
+        release = leaves[-1].id
+        for name in {entry.name, f"{entry.namespace}/{entry.name}", release.ref.name}:
+            named.setdefault(name, []).append(release)
+    return named

@@ -1,10 +1,10 @@
 """Plans the providers, and what each family of them shares."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from fleettree.documents.environment import Environment
-from fleettree.documents.specs import Provider
+from fleettree.documents.specs import Adopt, Provider
 from fleettree.errors import Problems, some
 from fleettree.formats.fields import seconds
 from fleettree.objects.kinds import CRD, NAMESPACE
@@ -19,9 +19,14 @@ from fleettree.planning.shared_parts import shared_refs
 from fleettree.rendering.files import Files
 from fleettree.rendering.scope import Facts, Scope
 
-_Share = tuple[
-    Provider, list[Leaf], list[Leaf]
-]  # an instance, what it declares shared, and what was recognised
+
+@dataclass(frozen=True)
+class _Share:
+    """What one instance gives to its family."""
+
+    provider: Provider
+    declared: list[Leaf]  # under `shared`
+    recognised: list[Leaf]  # among its other objects
 
 
 def plan_providers(
@@ -47,7 +52,7 @@ def plan_providers(
         recognised = [
             replace(leaf, id=replace(leaf.id, owner=family)) for leaf in own if leaf.id.ref in common
         ]
-        shares.setdefault(provider.family, []).append((provider, declared, recognised))
+        shares.setdefault(provider.family, []).append(_Share(provider, declared, recognised))
         with problems.collect(provider.where()):
             leaves = [_spared(leaf, [provider]) for leaf in own if leaf.id.ref not in common]
             part = addon_part(owner, "provider", spec, leaves, tuple(spec.depends_on), scope)
@@ -79,35 +84,56 @@ def _in_order(environment: Environment, problems: Problems) -> list[Provider]:
 
 
 def _family(name: str, shares: Sequence[_Share], problems: Problems) -> Part:
-    instances = [provider for provider, _, _ in shares]
-    declaring = [
-        (provider, {leaf.id.ref for leaf in declared}) for provider, declared, _ in shares if declared
-    ]
-    for provider, refs in declaring[1:]:
-        if odd := refs ^ declaring[0][1]:
-            _differ(declaring[0][0], provider, f"only one has {some(sorted(map(str, odd)))}", problems)
-    chosen: dict[str, tuple[Provider, Leaf]] = {}
-    for provider, declared, recognised in shares:
-        for leaf in (*declared, *recognised):
-            first, other = chosen.setdefault(leaf.id.ref.key, (provider, leaf))
-            if not same_content(leaf, other):
-                _differ(first, provider, f"{leaf.id.ref} is not the same", problems)
-            elif other.implicit:
-                chosen[leaf.id.ref.key] = provider, leaf
-    adopts = {each.spec.adopt for each in instances}
-    outside = {dependency for each in instances for dependency in each.spec.depends_on} - {
-        e.name for e in instances
-    }
+    instances = [share.provider for share in shares]
+    _check_same_declarations(shares, problems)
+    leaves = _merge_shares(shares, problems)
     return Part(
         owner=Owner("family", name),
         role="shared",
         name=name,
-        leaves=tuple(_spared(leaf, instances) for _, leaf in chosen.values()),
-        after=tuple(sorted(outside)),
-        adopt="keep" if "keep" in adopts else "own" if "own" in adopts else "never",
+        leaves=tuple(_spared(leaf, instances) for leaf in leaves),
+        after=_outside_dependencies(instances),
+        adopt=_family_adoption(instances),
         wait=any(each.spec.wait for each in instances),
         timeout=max((each.spec.timeout for each in instances), key=seconds),
     )
+
+
+def _check_same_declarations(shares: Sequence[_Share], problems: Problems) -> None:
+    """Instances that declare shared parts must declare the same objects."""
+    declaring = [share for share in shares if share.declared]
+    if not declaring:
+        return
+    first, *others = declaring
+    expected = {leaf.id.ref for leaf in first.declared}
+    for share in others:
+        if odd := {leaf.id.ref for leaf in share.declared} ^ expected:
+            _differ(first.provider, share.provider, f"only one has {some(sorted(map(str, odd)))}", problems)
+
+
+def _merge_shares(shares: Sequence[_Share], problems: Problems) -> list[Leaf]:
+    """Gives one leaf for each object: the first, unless that is only implied."""
+    chosen: dict[str, tuple[Provider, Leaf]] = {}
+    for share in shares:
+        for leaf in (*share.declared, *share.recognised):
+            first, other = chosen.setdefault(leaf.id.ref.key, (share.provider, leaf))
+            if not same_content(leaf, other):
+                _differ(first, share.provider, f"{leaf.id.ref} is not the same", problems)
+            elif other.implicit:
+                chosen[leaf.id.ref.key] = share.provider, leaf
+    return [leaf for _, leaf in chosen.values()]
+
+
+def _outside_dependencies(instances: Sequence[Provider]) -> tuple[str, ...]:
+    needed = {name for each in instances for name in each.spec.depends_on}
+    return tuple(sorted(needed - {each.name for each in instances}))
+
+
+def _family_adoption(instances: Sequence[Provider]) -> Adopt:
+    asked = {each.spec.adopt for each in instances}
+    if "keep" in asked:
+        return "keep"
+    return "own" if "own" in asked else "never"
 
 
 def _differ(first: Provider, second: Provider, how: str, problems: Problems) -> None:

@@ -25,6 +25,12 @@ def shared_refs(leaves: Sequence[Leaf], declared_shared: Sequence[Leaf]) -> set[
     manifests = {leaf.id.ref: leaf.body for leaf in leaves if not leaf.id.is_release}
     pending = [ref for ref in manifests if ref.group_kind in (CRD, *REGISTRATIONS)]
     pending += [_namespace_of(leaf.id.ref) for leaf in declared_shared]
+    return _with_all_they_need(pending, manifests)
+
+
+def _with_all_they_need(refs: list[Ref], manifests: dict[Ref, Json]) -> set[Ref]:
+    """Follows references from object to object, and gives those that are among the manifests."""
+    pending = list(refs)
     shared: set[Ref] = set()
     while pending:
         ref = pending.pop()
@@ -47,33 +53,38 @@ def _named_by(ref: Ref, manifest: Json) -> Iterator[Ref]:
     if certificate := annotations_of(manifest).get("cert-manager.io/inject-ca-from"):
         namespace, _, name = certificate.partition("/")
         yield Ref(_CERT_MANAGER, "Certificate", namespace, name)
-    if ref.group_kind in (CRD, *REGISTRATIONS):
-        registered = _field(manifest, "spec", "conversion") if ref.group_kind == CRD else manifest
-        for key, service in _mappings(registered):
-            if key == "service":
-                yield Ref(*SERVICE, str(service.get("namespace")), str(service.get("name")))
+    if ref.group_kind == CRD:
+        yield from _services_in(_field(manifest, "spec", "conversion"))
+    elif ref.group_kind in REGISTRATIONS:
+        yield from _services_in(manifest)
     elif ref.group_kind in WORKLOADS:
-        pod = _field(manifest, "spec", "template", "spec")
-        yield Ref("", "ServiceAccount", ref.namespace, str(pod.get("serviceAccountName")))
-        for key, reference in _mappings(pod):
-            if key in _POD_REFERENCES:
-                kind, name_key = _POD_REFERENCES[key]
-                yield Ref("", kind, ref.namespace, str(reference.get(name_key)))
+        yield from _named_by_pod(_field(manifest, "spec", "template", "spec"), ref.namespace)
     elif target := _field(manifest, "roleRef") or _field(manifest, "spec", "issuerRef"):
         kind = str(target.get("kind", "Issuer"))
-        yield Ref(
-            ref.group, kind, "" if kind.startswith("Cluster") else ref.namespace, str(target.get("name"))
-        )
+        namespace = "" if kind.startswith("Cluster") else ref.namespace
+        yield Ref(ref.group, kind, namespace, str(target.get("name")))
+
+
+def _services_in(registration: Json) -> Iterator[Ref]:
+    for key, service in _mappings(registration):
+        if key == "service":
+            yield Ref(*SERVICE, str(service.get("namespace")), str(service.get("name")))
+
+
+def _named_by_pod(pod: Json, namespace: str) -> Iterator[Ref]:
+    yield Ref("", "ServiceAccount", namespace, str(pod.get("serviceAccountName")))
+    for key, reference in _mappings(pod):
+        if key in _POD_REFERENCES:
+            kind, name_key = _POD_REFERENCES[key]
+            yield Ref("", kind, namespace, str(reference.get(name_key)))
 
 
 def _serves(ref: Ref, manifest: Json, needed: Ref, needed_manifest: Json | None) -> bool:
     """Whether the object provides for `needed` without being named by it."""
     if needed.group_kind == SERVICE and ref.group_kind in WORKLOADS and ref.namespace == needed.namespace:
-        selector = _field(needed_manifest or {}, "spec", "selector")
-        return (
-            bool(selector)
-            and selector.items() <= _field(manifest, "spec", "template", "metadata", "labels").items()
-        )
+        selector = _field(needed_manifest, "spec", "selector")
+        pod_labels = _field(manifest, "spec", "template", "metadata", "labels")
+        return bool(selector) and selector.items() <= pod_labels.items()
     if needed.kind == "ServiceAccount" and ref.group == _RBAC:
         account = {"kind": "ServiceAccount", "name": needed.name, "namespace": needed.namespace}
         return any(account.items() <= subject.items() for _, subject in _mappings(manifest.get("subjects")))

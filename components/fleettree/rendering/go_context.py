@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fleettree.documents.specs import AddonSpec
-from fleettree.errors import BadInput, bad_input
+from fleettree.errors import bad_input
 from fleettree.formats.json_text import Json
 from fleettree.objects.kinds import with_metadata
 from fleettree.rendering.scope import Scope
@@ -23,24 +23,38 @@ def render_go(text: str, scope: Scope) -> str | None:
     if "{{" not in text:
         return text
     inputs = _Inputs(scope)
+    context = _context_from_documents(text, scope, inputs)
+    live = _add_live_cluster(context, text, scope)
+    try:
+        return go_templates.render(text, context, inputs.functions())
+    except go_templates.ExecutionFailed:
+        if isinstance(live, Unknown):
+            return None
+        raise
+
+
+def _context_from_documents(text: str, scope: Scope, inputs: "_Inputs") -> Json:
     context = go_templates.cluster_context(scope.cluster) if scope.cluster else {}
-    context |= {alias: context[name] for alias, name in _OTHER_NAMES.items() if name in context}
+    for alias, name in _OTHER_NAMES.items():
+        if name in context:
+            context[alias] = context[name]
     if "MgmtResources" in text:
-        context["MgmtResources"] = {name: inputs.get(name) for name in inputs.objects if name in text} or {
-            name: inputs.get(name) for name in inputs.objects
-        }
-    live = scope.live_cluster() if _is_created(scope) and _NEEDS_LIVE.search(text) else None
+        mentioned = [name for name in inputs.objects if name in text]
+        context["MgmtResources"] = {name: inputs.get(name) for name in mentioned or inputs.objects}
+    return context
+
+
+def _add_live_cluster(context: Json, text: str, scope: Scope) -> Json | Unknown | None:
+    """Puts the live Cluster object in the context if the text needs it, and returns what was found."""
+    if not (_is_created(scope) and _NEEDS_LIVE.search(text)):
+        return None
+    live = scope.live_cluster()
     if isinstance(live, Unknown):
         known = (scope.declared_cluster or {}) | {"metadata": context["Cluster"]["metadata"]}
         context["Cluster"] = go_templates.pending("cluster.live", known)
     elif live:
         context["Cluster"] = copy.deepcopy(live)
-    try:
-        return go_templates.render(text, context, inputs.functions())
-    except BadInput as error:
-        if isinstance(live, Unknown) and isinstance(error, go_templates.ExecutionFailed):
-            return None
-        raise
+    return live
 
 
 def render_go_now(text: str, scope: Scope) -> str:

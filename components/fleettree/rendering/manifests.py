@@ -41,7 +41,7 @@ def objects_of(entry: Manifest, origin: Location | None, scope: Scope, files: Fi
     for file, format in _sources(entry, origin, scope, files):
         with problems.collect(origin):
             text = _text(entry, file, format, origin, scope, files)
-            default = namespace or (_clusterctl_namespace(scope) if format == "clusterctl" else None)
+            default = namespace or _default_namespace(format, scope)
             shown = file and files.shown(file)
             found = _parsed(text, shown or str(origin or "content"), default, entry, variables, files)
             objects += found if file else [(manifest, origin) for manifest, _ in found]
@@ -108,19 +108,27 @@ def _text(
         if format == "literal" and sops.is_encrypted(text):
             return decrypt(file, files, scope, manifests=True)
     elif entry.objects is not None:
-        objects = scope.render(entry.objects, origin) if format == "jinja" else entry.objects
-        text, format = "\n---\n".join(map(to_json, objects)), "literal" if format == "jinja" else format
+        objects = entry.objects
+        if format == "jinja":  # rendered value by value, so the text is no template any more
+            objects, format = scope.render(objects, origin), "literal"
+        text = "\n---\n".join(map(to_json, objects))
     else:
         text = entry.content or ""
+    return _fill_template(text, file, format, origin, scope, files)
+
+
+def _fill_template(
+    text: str, file: str | None, format: Format, origin: Location | None, scope: Scope, files: Files
+) -> str:
     start = Location(files.shown(file)) if file else origin or Location("content")
     sops.refuse_encrypted(text, start.file)
     if format == "go":
         return render_go_now(text, scope)
     if format == "jinja":
         return jinja.render(text, scope.context, start)
-    return (
-        substitute(text, _clusterctl_variables(scope, origin), start.file) if format == "clusterctl" else text
-    )
+    if format == "clusterctl":
+        return substitute(text, _clusterctl_variables(scope, origin), start.file)
+    return text
 
 
 def _clusterctl_variables(scope: Scope, origin: Location | None) -> Json:
@@ -130,8 +138,11 @@ def _clusterctl_variables(scope: Scope, origin: Location | None) -> Json:
     return given | dict(scope.render(scope.vars, origin))
 
 
-def _clusterctl_namespace(scope: Scope) -> str | None:
-    return scope.cluster.metadata.namespace if scope.cluster else None
+def _default_namespace(format: Format, scope: Scope) -> str | None:
+    """clusterctl puts a cluster's objects in the cluster's namespace."""
+    if format == "clusterctl" and scope.cluster:
+        return scope.cluster.metadata.namespace
+    return None
 
 
 def _parsed(
@@ -163,20 +174,28 @@ def _parsed(
 
 def normalised(manifest: Json, default_namespace: str | None) -> Json:
     """In its namespace, and without what a server or fleettree wrote on it if it was exported."""
-    ref = Ref.of(manifest)
-    if _UNFIT_NAME.search(ref.name) or (ref.namespace and _UNFIT_NAME.search(ref.namespace)):
-        raise bad_input(f"{ref}: a name has 1 to 253 characters, and neither '/' nor '%'")
-    for annotation, choices in _CHOICES.items():
-        if annotations_of(manifest).get(annotation, choices[0]) not in choices:
-            raise bad_input(f"{ref}: {annotation} must be {' or '.join(choices)}")
+    ref, annotations = Ref.of(manifest), annotations_of(manifest)
+    _check_metadata(ref, annotations)
     namespace = ref.namespace or default_namespace or ("default" if ref.built_in else None)
-    unmarked = {
-        field: {key: value for key, value in entries.items() if not is_mark(key)} or None
-        for field, entries in (("labels", labels_of(manifest)), ("annotations", annotations_of(manifest)))
-    }
     cleaned = with_metadata(
-        manifest, namespace=None if ref.cluster_scoped else namespace, **_SET_BY_SERVER, **unmarked
+        manifest,
+        namespace=None if ref.cluster_scoped else namespace,
+        **_SET_BY_SERVER,
+        labels=_without_marks(labels_of(manifest)),
+        annotations=_without_marks(annotations),
     )
     if ref.built_in:
         cleaned.pop("status", None)
     return cleaned
+
+
+def _check_metadata(ref: Ref, annotations: dict[str, str]) -> None:
+    if _UNFIT_NAME.search(ref.name) or (ref.namespace and _UNFIT_NAME.search(ref.namespace)):
+        raise bad_input(f"{ref}: a name has 1 to 253 characters, and neither '/' nor '%'")
+    for annotation, choices in _CHOICES.items():
+        if annotation in annotations and annotations[annotation] not in choices:
+            raise bad_input(f"{ref}: {annotation} must be {' or '.join(choices)}")
+
+
+def _without_marks(entries: dict[str, str]) -> dict[str, str] | None:
+    return {key: value for key, value in entries.items() if not is_mark(key)} or None
