@@ -73,16 +73,23 @@ def _messages(model_type: type[BaseModel], faults: list[_Fault]) -> dict[FieldPa
     for fault in faults:
         if not (fault.wanted and fault.path in entered):
             at.setdefault(fault.path, []).append(fault)
-    misspelt = {
-        (*fault.path[:-1], closest(str(fault.path[-1]), _fields_at(model_type, fault.path[:-1])))
-        for fault in faults
-        if fault.details["type"] == "extra_forbidden"
-    }
+    misspelt = _misspelt_fields(model_type, faults)
     return {
         path: _message(model_type, found)
         for path, found in at.items()
         if not (path in misspelt and found[0].details["type"] == "missing")
     }
+
+
+def _misspelt_fields(model_type: type[BaseModel], faults: list[_Fault]) -> set[FieldPath]:
+    """The fields that unknown ones were probably meant to be. They are not also reported as missing."""
+    misspelt: set[FieldPath] = set()
+    for fault in faults:
+        if fault.details["type"] == "extra_forbidden":
+            parent, written = fault.path[:-1], str(fault.path[-1])
+            if meant := closest(written, _fields_at(model_type, parent)):
+                misspelt.add((*parent, meant))
+    return misspelt
 
 
 def _message(model_type: type[BaseModel], faults: list[_Fault]) -> str:

@@ -82,6 +82,10 @@ def _resolved(text: str) -> Scalar:
         return text
     if _NOT_FINITE.fullmatch(text):
         return float(text.replace(".", ""))
+    return _number_or_text(text)
+
+
+def _number_or_text(text: str) -> Scalar:
     digits = text.replace("_", "")
     if found := _INTEGER.fullmatch(digits):
         whole = int(digits, 8 if found["octal"] else 0)

@@ -30,6 +30,11 @@ def why_undecided(root: Path, release: Json, capabilities: Capabilities, error: 
         return "its values have placeholders for what only a run knows"
     if "meet the specifications of the schema" in error:
         return None
+    return _why_chart_needs_cluster(root, release, capabilities, error)
+
+
+def _why_chart_needs_cluster(root: Path, release: Json, capabilities: Capabilities, error: str) -> str | None:
+    """Searches the chart's templates for a question that only a cluster can answer."""
     texts = {name: data.decode(errors="replace") for name, data in chart_sources(locate(root, release)[0])}
     if _failed_near_lookup(texts, error):
         return "it uses `lookup`, which finds nothing without a cluster"

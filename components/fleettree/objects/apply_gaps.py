@@ -92,9 +92,19 @@ def with_repeats(applied: Any, manifest: Any, field: str = "") -> Any:
     if not (isinstance(applied, list) and isinstance(manifest, list)):
         return applied
     if _is_keyed(manifest, field):
-        keys = {_key(each, field) for each in manifest}
-        others = [each for each in applied if _key(each, field) not in keys]
-        return manifest + others if len(keys) < len(manifest) else applied
+        return _restore_keyed_list(applied, manifest, field)
+    return _restore_inside_items(applied, manifest)
+
+
+def _restore_keyed_list(applied: list[Any], manifest: list[Any], field: str) -> list[Any]:
+    keys = {_key(each, field) for each in manifest}
+    others = [each for each in applied if _key(each, field) not in keys]
+    has_repeats = len(keys) < len(manifest)
+    return manifest + others if has_repeats else applied
+
+
+def _restore_inside_items(applied: list[Any], manifest: list[Any]) -> list[Any]:
+    """Items are paired by name, as containers are."""
     named = {each.get("name"): each for each in manifest if isinstance(each, dict)}
     return [
         with_repeats(each, named.get(each.get("name"))) if isinstance(each, dict) else each

@@ -27,8 +27,9 @@ def moments_of(manifest: Json) -> list[str] | None:
     annotations = annotations_of(manifest)
     if ARGO_HOOK in annotations:
         names = _words(annotations[ARGO_HOOK])
-        if unknown := [each for each in names if each not in (*_MOMENTS, *_NEVER)]:
-            raise FleetError(f"{Ref.of(manifest)}: {ARGO_HOOK}: there is no hook {unknown[0]!r}")
+        for name in names:
+            if name not in (*_MOMENTS, *_NEVER):
+                raise FleetError(f"{Ref.of(manifest)}: {ARGO_HOOK}: there is no hook {name!r}")
     elif annotations.get(HELM_HOOK, "crd-install") != "crd-install":
         names = [_OF_HELM.get(each, "Skip") for each in _words(annotations[HELM_HOOK])]
     else:

@@ -62,19 +62,27 @@ def _differences(before: Side, after: Side, path: str) -> Iterator[Field]:
         for key in before.real | after.real:
             step = f".{key}" if _PLAIN_KEY.fullmatch(key) else f"[{to_json(key)}]"
             yield from _differences(before.child(key), after.child(key), path + step)
-    elif before.holds(list) and after.holds(list) and (pairs := _paired(before.shown, after.shown)):
+    elif pairs := _pair_items(before, after):
         for label, old, new in pairs:
             yield from _differences(before.child(old), after.child(new), f"{path}[{label}]")
     elif before.real != after.real or to_json(before.real) != to_json(after.real):
         yield Field(path.removeprefix("."), before.text, after.text)
 
 
-def _paired(before: list[Any], after: list[Any]) -> list[tuple[str, int | None, int | None]]:
+def _pair_items(before: Side, after: Side) -> list[tuple[str, int | None, int | None]]:
     """By name if the items have names and keep their order; else by position if the length is the same."""
-    old, new = _positions(before), _positions(after)
-    if old and new and [name for name in old if name in new] == [name for name in new if name in old]:
+    if not (before.holds(list) and after.holds(list)):
+        return []
+    old, new = _positions(before.shown), _positions(after.shown)
+    if old and new and _keep_their_order(old, new):
         return [(f"name={name}", old.get(name), new.get(name)) for name in old | new]
-    return [(str(index), index, index) for index in range(len(before))] if len(before) == len(after) else []
+    if len(before.shown) == len(after.shown):
+        return [(str(index), index, index) for index in range(len(before.shown))]
+    return []
+
+
+def _keep_their_order(old: dict[str, int], new: dict[str, int]) -> bool:
+    return [name for name in old if name in new] == [name for name in new if name in old]
 
 
 def _positions(items: list[Any]) -> dict[str, int]:
@@ -89,16 +97,22 @@ def _positions(items: list[Any]) -> dict[str, int]:
 def field_lines(field: Field) -> Iterator[tuple[str, str]]:
     """Puts a field into words: each line with its sign, as in a diff."""
     path, before, after = field
-    values = [each for each in (before, after) if each is not None]
     if before == after:
         yield "!", f"{path}: a secret value changes"
-    elif all(len(each) <= _ONE_LINE and "\\n" not in each for each in values):
-        yield from ((sign, f"{path}: {each}") for sign, each in (("-", before), ("+", after)) if each)
+    elif _fits_one_line(before) and _fits_one_line(after):
+        if before:
+            yield "-", f"{path}: {before}"
+        if after:
+            yield "+", f"{path}: {after}"
     else:
         yield " ", f"{path}:"
         compared = difflib.unified_diff(_lines(before), _lines(after), n=1, lineterm="")
         for line in itertools.islice(compared, 3, None):
             yield (" ", "  …") if line.startswith("@") else (line[0], f"  {line[1:]}")
+
+
+def _fits_one_line(text: str | None) -> bool:
+    return text is None or (len(text) <= _ONE_LINE and "\\n" not in text)
 
 
 def _lines(text: str | None) -> list[str]:

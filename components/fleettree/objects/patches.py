@@ -56,14 +56,18 @@ def _picks(entry: Json, manifest: Json) -> bool:
     patch = entry["patch"]
     if isinstance(patch, list):
         raise FleetError("a JSON Patch names no object; give it a target")
+    return _is_named_by(patch, manifest)
+
+
+def _is_named_by(patch: Json, manifest: Json) -> bool:
     named, own = patch.get("metadata"), manifest["metadata"]
     if not (patch.get("kind") and isinstance(named, dict) and named.get("name")):
         raise FleetError("a patch with no target needs kind and metadata.name")
-    return (
-        (patch["kind"], named["name"]) == (manifest["kind"], own["name"])
-        and (not named.get("namespace") or named["namespace"] == (own.get("namespace") or "default"))
-        and (not patch.get("apiVersion") or _group(patch) == _group(manifest))
-    )
+    if (patch["kind"], named["name"]) != (manifest["kind"], own["name"]):
+        return False
+    if named.get("namespace") and named["namespace"] != (own.get("namespace") or "default"):
+        return False
+    return not patch.get("apiVersion") or _group(patch) == _group(manifest)
 
 
 def _group(manifest: Json) -> str:

@@ -81,16 +81,18 @@ def hook_of(manifest: Json) -> Hook:
         raise FleetError(f"{ref}: {key} names two moments, {' and '.join(names)}. Make one hook for each")
     if ref.group_kind in CASCADING_KINDS:
         raise FleetError(f"{ref} cannot be a hook. Without {key}, it is applied before any hook runs")
-    asked = (word for each in _POLICY_ANNOTATIONS for word in _words(manifest, each, list(_POLICIES)))
-    policies = frozenset(_POLICIES[word] for word in asked)
-    # Any other kind serves a later hook, as a ServiceAccount does, and so stays until its profile goes.
-    kept = frozenset() if runs_once(manifest) else {SUCCEEDED}
-    return Hook(
-        manifest=manifest,
-        events=events,
-        weight=wave_of(manifest),
-        delete_policies=(policies | {BEFORE_CREATION}) - kept,
-    )
+    policies = _delete_policies(manifest)
+    return Hook(manifest=manifest, events=events, weight=wave_of(manifest), delete_policies=policies)
+
+
+def _delete_policies(manifest: Json) -> frozenset[str]:
+    policies = {BEFORE_CREATION}
+    for annotation in _POLICY_ANNOTATIONS:
+        policies.update(_POLICIES[word] for word in _words(manifest, annotation, list(_POLICIES)))
+    if not runs_once(manifest):
+        # Any other kind serves a later hook, as a ServiceAccount does, and so stays until its profile goes.
+        policies.discard(SUCCEEDED)
+    return frozenset(policies)
 
 
 def _words(manifest: Json, key: str, known: list[str]) -> list[str]:

@@ -107,9 +107,7 @@ def _merged_mapping(current: Json, patch: Json, path: Path, keys: MergeKeys) -> 
 
 
 def _merged_list(current: list[Any], patch: list[Any], path: Path, keys: MergeKeys) -> list[Any] | None:
-    markers = [item for item in patch if isinstance(item, dict) and list(item) == [_DIRECTIVE]]
-    items = [item for item in patch if item not in markers]
-    directive = _directive(markers[0]) if markers else "merge"
+    directive, items = _split_off_directive(patch)
     if directive == "delete":
         return None
     if path not in keys:
@@ -120,6 +118,14 @@ def _merged_list(current: list[Any], patch: list[Any], path: Path, keys: MergeKe
     if not keys[path]:
         return items + [item for item in rest if item not in items]
     return _merged_by_key(rest, items, path, keys)
+
+
+def _split_off_directive(patch: list[Any]) -> tuple[str, list[Any]]:
+    """An item that holds nothing but a directive speaks for the whole list."""
+    markers = [item for item in patch if isinstance(item, dict) and list(item) == [_DIRECTIVE]]
+    items = [item for item in patch if item not in markers]
+    directive = _directive(markers[0]) if markers else "merge"
+    return directive, items
 
 
 def _merged_by_key(rest: list[Any], items: list[Any], path: Path, keys: MergeKeys) -> list[Any]:

@@ -43,8 +43,7 @@ def remote_base(address: str) -> RemoteBase | None:
     found = _BASE.fullmatch(address)
     if found is None:
         return None
-    server, path, query = _server(found["server"]), found["path"], parse_qs(found["query"])
-    ref = (query.get("ref") or query.get("version") or ["HEAD"])[0]
+    server, path, ref = _server(found["server"]), found["path"], _ref_in(found["query"])
     for pattern in _MARKED:
         if marked := re.fullmatch(pattern, path):
             return RemoteBase(server + marked[1], ref, marked[2].lstrip("/"), may_be_file=False)
@@ -55,6 +54,12 @@ def remote_base(address: str) -> RemoteBase | None:
         return None
     may_be_file = is_download(address) and ref == "HEAD"
     return RemoteBase(server + "/".join(parts[:2]), ref, "/".join(parts[2:]), may_be_file)
+
+
+def _ref_in(query: str) -> str:
+    parameters = parse_qs(query)
+    refs = parameters.get("ref") or parameters.get("version")
+    return refs[0] if refs else "HEAD"
 
 
 def _server(written: str) -> str:

@@ -20,8 +20,9 @@ def chart_files(chart: Path) -> list[Path]:
     if not chart.is_dir():
         return [chart] if chart.exists() else []
     entries = [each for each in sorted(chart.iterdir()) if each.name != ".git"]
-    if loop := next((each for each in entries if each.is_symlink() and _leads_back(each)), None):
-        raise bad_input(f"the chart's {loop.name} is a link to a folder that holds it")
+    for entry in entries:
+        if entry.is_symlink() and _leads_back(entry):
+            raise bad_input(f"the chart's {entry.name} is a link to a folder that holds it")
     return [file for entry in entries for file in chart_files(entry)]
 
 

@@ -5,7 +5,8 @@ import re
 import tempfile
 import threading
 from collections import defaultdict
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -63,18 +64,9 @@ def _download(release: Json, scratch: Path) -> Path:
             f"credentials cannot go with the address {chart}. Give `repository` and the chart's name"
         )
     flags = [f"--destination={scratch}", f"--version={release.get('version', '')}"]
-    flags += ["--plain-http"] if release.get("plainHttp") else []
-    with ExitStack() as files:
-        variables = {}
-        if login and chart.startswith("oci://"):
-            logins = registry_logins(urlsplit(chart).netloc, login)
-            variables = {"HELM_REGISTRY_CONFIG": files.enter_context(secret_file(to_json(logins)))}
-        elif login:
-            logins = {"repositories": [{"name": "private", "url": repository} | login]}
-            variables = {
-                "HELM_REPOSITORY_CONFIG": files.enter_context(secret_file(to_json(logins))),
-                "HELM_REPOSITORY_CACHE": str(scratch),
-            }
+    if release.get("plainHttp"):
+        flags.append("--plain-http")
+    with _login_variables(chart, repository, login, scratch) as variables:
         if repository:
             alias = "private" if login else _known_repositories().get(repository.rstrip("/"))
             if alias:
@@ -84,6 +76,22 @@ def _download(release: Json, scratch: Path) -> Path:
                 flags.append(f"--repo={repository}")
         _pull([*flags, "--", chart], variables)
     return next(scratch.glob("*.tgz"))
+
+
+@contextmanager
+def _login_variables(
+    chart: str, repository: str, login: Json | None, scratch: Path
+) -> Iterator[dict[str, str]]:
+    """Helm's environment for a login, which it reads from a file that lasts as long as the block."""
+    if not login:
+        yield {}
+    elif chart.startswith("oci://"):
+        with secret_file(to_json(registry_logins(urlsplit(chart).netloc, login))) as config:
+            yield {"HELM_REGISTRY_CONFIG": config}
+    else:
+        repositories = {"repositories": [{"name": "private", "url": repository} | login]}
+        with secret_file(to_json(repositories)) as config:
+            yield {"HELM_REPOSITORY_CONFIG": config, "HELM_REPOSITORY_CACHE": str(scratch)}
 
 
 def _pull(arguments: list[str], variables: dict[str, str]) -> None:
