@@ -11,8 +11,10 @@ from fleettree.cli.options import Stack, project_root
 from fleettree.errors import FleetError, Problem, Refused, some
 
 if TYPE_CHECKING:
+    from fleettree.documents.specs import Fleet
     from fleettree.formats.json_text import Json
     from fleettree.kube.api import Api
+    from fleettree.kube.sources import KubeconfigSource
 
 _COPIED = (
     "# Written by `fleettree hub copy`, which replaces this file. The hub's originals are never owned.\n"
@@ -56,7 +58,6 @@ def copy_from_hub(
     from fleettree.formats.json_text import to_yaml
     from fleettree.formats.yaml_reading import read_text
     from fleettree.kube.connections import Connections
-    from fleettree.kube.sources import KubeconfigSource
     from fleettree.loading.environments import environment_directory
     from fleettree.loading.hub_copy import HubCopy
     from fleettree.objects.kinds import SECRET, Ref
@@ -68,15 +69,7 @@ def copy_from_hub(
     if output.exists() and not read_text(output, str(output)).startswith(_COPIED):
         raise Refused(f"{output} was not written by this command. Name another file with --output")
     copy = HubCopy(root, directory, output)
-    management = copy.fleet.spec.management
-    if context:
-        source = KubeconfigSource(
-            context=context, kubeconfig=kubeconfig and str(Path(kubeconfig).expanduser().absolute())
-        )
-    elif management and not kubeconfig:
-        source = KubeconfigSource.of(management)
-    else:
-        raise FleetError("name the hub with --context: the current context is never used")
+    source = _find_hub(copy.fleet, context, kubeconfig)
     hub = Connections(root, {"the hub": source}).connect("the hub")
     objects = copy.objects(
         functools.cache(lambda kind: hub.list_kind(kind, whole=True)), lambda name: _contents(hub, name)
@@ -88,6 +81,17 @@ def copy_from_hub(
         )
     _write(output, _COPIED + "---\n".join(map(to_yaml, objects)), private=bool(secrets))
     print(f"Copied {len(objects)} object{'' if len(objects) == 1 else 's'} to {output}.")
+
+
+def _find_hub(fleet: "Fleet", context: str | None, kubeconfig: str | None) -> "KubeconfigSource":
+    from fleettree.kube.sources import KubeconfigSource
+
+    if context:
+        path = kubeconfig and str(Path(kubeconfig).expanduser().absolute())
+        return KubeconfigSource(context=context, kubeconfig=path)
+    if fleet.spec.management and not kubeconfig:
+        return KubeconfigSource.of(fleet.spec.management)
+    raise FleetError("name the hub with --context: the current context is never used")
 
 
 def _contents(hub: "Api", namespace: str) -> "list[Json]":

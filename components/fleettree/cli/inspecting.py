@@ -21,7 +21,7 @@ from fleettree.cli.options import (
 from fleettree.errors import FleetError, Problems, Refused, some
 
 if TYPE_CHECKING:
-    from fleettree.runner.inspection import Inspection
+    from fleettree.runner.inspection import Finding, Inspection
     from fleettree.runner.live_view import LiveView
     from fleettree.runner.project import Project
 
@@ -161,30 +161,38 @@ def _view(
 
 
 def _report(results: Sequence["Inspection"], format: Format, exit_code: bool) -> None:
+    findings = [finding for each in results for finding in each.findings]
+    failures = [failure for each in results for failure in each.failures]
+    checked = sum(each.checked for each in results)
+    if format is Format.JSON:
+        print(_as_json(checked, findings, failures))
+    else:
+        print(_as_text(checked, findings, failures, format))
+    if failures:
+        raise FleetError("\n".join(failures))
+    if exit_code and _count_differences(findings):
+        raise typer.Exit(DIFFERENCES_FOUND)
+
+
+def _count_differences(findings: list["Finding"]) -> int:
+    return sum(each.differs for each in findings)
+
+
+def _as_json(checked: int, findings: list["Finding"], failures: list[str]) -> str:
     import json
     from dataclasses import asdict
 
+    report = {"checked": checked, "findings": [asdict(each) for each in findings], "failures": failures}
+    return json.dumps(report, indent=2)
+
+
+def _as_text(checked: int, findings: list["Finding"], failures: list[str], format: Format) -> str:
     from fleettree.cli.terminal import printable
 
-    findings = [finding for each in results for finding in each.findings]
-    failures = [failure for each in results for failure in each.failures]
-    checked, differing = sum(each.checked for each in results), sum(each.differs for each in findings)
     lines = [printable(f"{each.owner}: {each.what} {each.problem}") for each in findings]
-    summary = f"{differing} differences in {checked} objects and releases" + (
-        ", not all of them seen." if failures else "."
-    )
-    if format is Format.JSON:
-        print(
-            json.dumps(
-                {"checked": checked, "findings": [*map(asdict, findings)], "failures": failures}, indent=2
-            )
-        )
-    elif format is Format.MARKDOWN:
+    ending = ", not all of them seen." if failures else "."
+    summary = f"{_count_differences(findings)} differences in {checked} objects and releases{ending}"
+    if format is Format.MARKDOWN:
         # An indented block cannot be closed by anything in it.
-        print("\n".join([summary, "", *(f"    {part}" for line in lines for part in line.splitlines())]))
-    else:
-        print("\n".join([*lines, summary]))
-    if failures:
-        raise FleetError("\n".join(failures))
-    if exit_code and differing:
-        raise typer.Exit(DIFFERENCES_FOUND)
+        return "\n".join([summary, "", *(f"    {part}" for line in lines for part in line.splitlines())])
+    return "\n".join([*lines, summary])

@@ -158,14 +158,20 @@ def _picked(names: list[str] | None, selector: str | None, *plans: "Plan") -> se
     """The clusters that --cluster and -l pick in any of the plans."""
     from dataclasses import replace
 
-    from fleettree.errors import some
     from fleettree.runner.project import selected_clusters
 
     # A cluster whose labels change is picked by its old ones too, so each plan's document counts.
     documents = [each for plan in plans for each in plan.environment.clusters.values()]
-    known = {each.name for each in documents}
-    if unknown := [name for name in names or () if name not in known]:
-        raise FleetError(f"there is no cluster {some(unknown)}. There are: {some(sorted(known)) or 'none'}")
+    names = names or []
+    _check_cluster_names(names, {each.name for each in documents})
     numbered = {str(number): each for number, each in enumerate(documents)}
     matching = selected_clusters(replace(plans[0].environment, clusters=numbered), None, selector)
-    return {*(names or ()), *(numbered[number].name for number in matching or ())} or None
+    selected = [numbered[number].name for number in matching or ()]
+    return {*names, *selected} or None
+
+
+def _check_cluster_names(names: list[str], known: set[str]) -> None:
+    from fleettree.errors import some
+
+    if unknown := [name for name in names if name not in known]:
+        raise FleetError(f"there is no cluster {some(unknown)}. There are: {some(sorted(known)) or 'none'}")

@@ -1,7 +1,7 @@
 """Why a cluster, profile, provider or object is as it is, and what removing it would do."""
 
 import difflib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -10,7 +10,7 @@ from fleettree.documents.specs import Cluster, Document, Profile, Provider
 from fleettree.errors import FleetError
 from fleettree.objects.kinds import Ref
 from fleettree.ownership.leaves import describe_cluster
-from fleettree.planning.plan import Leaf, Overridden, Part, Plan
+from fleettree.planning.plan import ClusterPlan, Leaf, Overridden, Part, Plan
 from fleettree.reports.matching import verdict
 from fleettree.reports.outline import Node
 from fleettree.reports.tree import leaf_node
@@ -68,50 +68,56 @@ def _by_clusters(facts: Iterable[tuple[str, str]]) -> Iterator[Node]:
 
 
 def _cluster(plan: Plan, cluster: Cluster, narrowing: Narrowing) -> Node:
-    profiles = [
-        each
-        for name, each in plan.environment.profiles.items()
-        if not narrowing.passes_over(f"Profile {name}")
-    ]
     planned = plan.clusters[cluster.name]
-    verdicts = [
-        (each.picks(cluster), Node("Profile", each.name, verdict(each, cluster))) for each in profiles
-    ]
+    matched: list[Node] = []
+    unmatched: list[Node] = []
+    for name, profile in plan.environment.profiles.items():
+        if not narrowing.passes_over(f"Profile {name}"):
+            side = matched if profile.picks(cluster) else unmatched
+            side.append(Node("Profile", profile.name, verdict(profile, cluster)))
     children = [
-        *([Node("", "it is paused, so it is left exactly as it is")] if cluster.spec.paused else []),
         *_heading("needs", (Node("Provider", name) for name in cluster.spec.providers)),
         *_heading("is defined by", map(leaf_node, planned.definition.leaves if planned.definition else ())),
-        *_heading("matches", (node for picked, node in verdicts if picked)),
-        *_heading("does not match", (node for picked, node in verdicts if not picked)),
+        *_heading("matches", matched),
+        *_heading("does not match", unmatched),
         *_heading("overrides", (Node("", _override(plan, each)) for each in planned.overridden)),
         *_heading("if it is retired", if_retired(plan, cluster.name)),
     ]
+    if cluster.spec.paused:
+        children.insert(0, Node("", "it is paused, so it is left exactly as it is"))
     return Node("Cluster", cluster.name, str(cluster.where() or ""), children)
 
 
 def _profile(plan: Plan, profile: Profile, only: Only) -> Node:
     clusters = [each for name, each in plan.clusters.items() if only is None or name in only]
-    documents = [each.document for each in clusters]
-    verdicts = [(profile.picks(each), (verdict(profile, each), each.name)) for each in documents]
-    overrides = (
-        (_override(plan, each), cluster.document.name)
-        for cluster in clusters
-        for each in cluster.overridden
-        if profile.name in (each.winner, each.loser)
-    )
+    matched: list[tuple[str, str]] = []
+    unmatched: list[tuple[str, str]] = []
+    for cluster in clusters:
+        side = matched if profile.picks(cluster.document) else unmatched
+        side.append((verdict(profile, cluster.document), cluster.document.name))
     waves = enumerate(plan.waves.get(profile.name, ()), 1)
     rest = _without(plan.environment.profiles, profile.name)
     children = [
-        *_heading("matches", _by_clusters(fact for picked, fact in verdicts if picked)),
-        *_heading("does not match", _by_clusters(fact for picked, fact in verdicts if not picked)),
+        *_heading("matches", _by_clusters(matched)),
+        *_heading("does not match", _by_clusters(unmatched)),
         *_heading("comes after", (Node("Profile", each.name) for each in profile.spec.dependencies)),
         *_heading(
             "goes out in waves", (Node("", f"wave {number}", cluster_list(wave)) for number, wave in waves)
         ),
-        *_heading("overrides", _by_clusters(overrides)),
+        *_overrides(plan, clusters, lambda each: profile.name in (each.winner, each.loser)),
         *_heading("if it is removed", if_edited(plan, replace(plan.environment, profiles=rest), only)),
     ]
     return Node("Profile", profile.name, str(profile.where() or ""), children)
+
+
+def _overrides(
+    plan: Plan, clusters: Iterable[ClusterPlan], concerns: Callable[[Overridden], bool]
+) -> list[Node]:
+    facts = []
+    for cluster in clusters:
+        for each in filter(concerns, cluster.overridden):
+            facts.append((_override(plan, each), cluster.document.name))
+    return _heading("overrides", _by_clusters(facts))
 
 
 def _provider(plan: Plan, provider: Provider) -> Node:
@@ -138,19 +144,18 @@ def _objects(plan: Plan, asked: str, only: Only, narrowing: Narrowing) -> Iterat
         if _fits(asked, ref.kind, ref.namespace, ref.name) and (only is None or part.owner.cluster in only):
             found.setdefault(ref, []).append((part, leaf))
     for ref, claims in found.items():
-        ids = {leaf.id for _, leaf in claims}
-        overrides = (
-            (_override(plan, each), name)
-            for name, cluster in plan.clusters.items()
-            for each in cluster.overridden
-            if each.leaf in ids
-        )
-        children = [
-            *_heading("is wanted by", _by_clusters(_claim(plan, part, leaf) for part, leaf in claims)),
-            *_heading("overrides", _by_clusters(overrides)),
-            *_heading("if it is taken out of the files", if_dropped(plan, ids)),
-        ]
-        yield Node(ref.kind, leaf_node(claims[0][1]).name, "", children)
+        yield _object(plan, ref, claims)
+
+
+def _object(plan: Plan, ref: Ref, claims: list[tuple[Part, Leaf]]) -> Node:
+    ids = {leaf.id for _, leaf in claims}
+    children = [
+        *_heading("is wanted by", _by_clusters(_claim(plan, part, leaf) for part, leaf in claims)),
+        *_overrides(plan, plan.clusters.values(), lambda each: each.leaf in ids),
+        *_heading("if it is taken out of the files", if_dropped(plan, ids)),
+    ]
+    _, first = claims[0]
+    return Node(ref.kind, leaf_node(first).name, "", children)
 
 
 def _claim(plan: Plan, part: Part, leaf: Leaf) -> tuple[str, str]:

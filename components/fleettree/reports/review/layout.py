@@ -60,23 +60,28 @@ def compared_with(review: Review) -> str:
 
 def sections(review: Review, *, brief: bool = False) -> list[Section]:
     """The most important first. `brief` sums up CRD schemas, and objects whose labels alone change."""
+    lines: dict[str, list[Line]] = {}
+    for title, groups in _sort_statements(review).items():
+        for (cause, clusters), statements in groups.items():
+            lines.setdefault(title, []).extend(_group(cause, clusters, statements, brief))
+    # These are not details, so a comment has room for them before it lists the other objects.
+    lines[_KEY_TITLE] = [line._replace(detail=False) for line in lines.get(_KEY_TITLE, ())]
+    lines[_REFUSED] = [Line("!", each) for each in review.refusals]
+    lines["Notes"] = [Line("!", each) for each in review.notes]
+    deleted, *others = (title for title, _, _ in _WORDS.values())
+    titles = (_REFUSED, deleted, "Notes", _KEY_TITLE, *others)
+    return [Section(title, lines[title]) for title in titles if lines.get(title)]
+
+
+def _sort_statements(review: Review) -> dict[str, dict[tuple[str, tuple[str, ...]], list[Statement]]]:
+    """By the title of their section, and then by their cause and clusters."""
     grouped: dict[str, dict[tuple[str, tuple[str, ...]], list[Statement]]] = {}
     for statement, clusters in fold(review.entries):
         key, rest = split_key_fields(statement) if statement.action is Action.CHANGE else (None, statement)
         for title, part in ((_KEY_TITLE, key), (_WORDS[statement.action][0], rest)):
             if part:
                 grouped.setdefault(title, {}).setdefault((part.cause, clusters), []).append(part)
-    deleted, *others = (title for title, _, _ in _WORDS.values())
-    lines = {
-        title: [line for key, each in groups.items() for line in _group(*key, each, brief)]
-        for title, groups in grouped.items()
-    }
-    # These are not details, so a comment has room for them before it lists the other objects.
-    lines[_KEY_TITLE] = [line._replace(detail=False) for line in lines.get(_KEY_TITLE, ())]
-    lines[_REFUSED] = [Line("!", each) for each in review.refusals]
-    lines["Notes"] = [Line("!", each) for each in review.notes]
-    titles = (_REFUSED, deleted, "Notes", _KEY_TITLE, *others)
-    return [Section(title, lines[title]) for title in titles if lines.get(title)]
+    return grouped
 
 
 def _group(cause: str, clusters: tuple[str, ...], statements: list[Statement], brief: bool) -> Iterator[Line]:
@@ -88,11 +93,14 @@ def _group(cause: str, clusters: tuple[str, ...], statements: list[Statement], b
         if not (relabelled and changes_only_labels(each)):
             yield from _statement(each, brief)
     if relabelled:
-        subjects = some((each.subject for each in relabelled), 3)
-        yield Line("~", f"only labels change on {counted(len(relabelled), 'object')}: {subjects}")
-        yield from _fields(
-            list(dict.fromkeys(field for each in relabelled for field in each.fields))[:_LABELS_SHOWN]
-        )
+        yield from _sum_up_labels(relabelled)
+
+
+def _sum_up_labels(relabelled: list[Statement]) -> Iterator[Line]:
+    subjects = some((each.subject for each in relabelled), 3)
+    yield Line("~", f"only labels change on {counted(len(relabelled), 'object')}: {subjects}")
+    distinct = dict.fromkeys(field for each in relabelled for field in each.fields)
+    yield from _fields(list(distinct)[:_LABELS_SHOWN])
 
 
 def _placed(cause: str, clusters: tuple[str, ...], named: int) -> str:

@@ -19,16 +19,22 @@ def live_review(status: FleetStatus, guards: Sequence[Problem] = ()) -> Review:
     entries = [_removal(each) for each in status.removals]
     entries += [entry for leaf in status.leaves for entry in _entries(leaf, status)]
     refused = [(leaf, text) for leaf in status.leaves for text in leaf.refusals()]
-    paused = (name for name in sorted(status.paused) if name in (status.narrowed_to or status.paused))
-    notes = [Problem("It is paused, so no change reaches it", None, name) for name in paused]
     return Review(
         environment=status.environment,
         live=True,
         only=status.narrowed_to,
         entries=entries,
         refusals=[*describe(guards), *_folded(refused)],
-        notes=[*(f"NOT compared: {each}" for each in unseen(status)), *describe(notes)],
+        notes=_notes(status),
     )
+
+
+def _notes(status: FleetStatus) -> list[str]:
+    paused = sorted(status.paused)
+    if status.narrowed_to:
+        paused = [name for name in paused if name in status.narrowed_to]
+    held = [Problem("It is paused, so no change reaches it", None, name) for name in paused]
+    return [*(f"NOT compared: {each}" for each in unseen(status)), *describe(held)]
 
 
 def admission_review(status: FleetStatus) -> Review:
@@ -118,17 +124,20 @@ def _terms(refusal: str, adoption: str) -> str:
 
 
 def _dropped(leaf: LeafStatus, found: ObjectStatus, status: FleetStatus) -> Entry:
-    leaf_id, changes = leaf.leaf.id, status.changes
-    stored = changes.deployed.leaves.get(leaf_id)
-    release = replace(
-        DeployedLeaf.of(leaf.part, leaf.leaf), adopted=leaf.adoption or (stored and stored.adopted) or ""
-    )
+    leaf_id, manifest = leaf.leaf.id, found.unwanted or {}
     cause = f"the {'upgrade' if leaf.claimed else 'adoption'} in {leaf.part.title} drops these"
     if heir := status.release_wanting.get((leaf_id.cluster, found.ref)):
         return about(leaf_id, Action.KEEP, cause, f"{heir} wants it", inside=found.ref)
-    verdict = decide_inside(changes, release, found.unwanted or {})
+    verdict = decide_inside(status.changes, _as_deployed(leaf, status), manifest)
     if not isinstance(verdict, Delete):
         return about(leaf_id, Action.KEEP, cause, remark_on(verdict), inside=found.ref)
-    remark = "" if leaf.claimed or leaf.adoption else "only with adopt: own"
-    deleted = about(leaf_id, Action.DELETE, cause, remark or remark_on(verdict), inside=found.ref)
-    return deleted.losing(lost_by_deleting(found.unwanted or {}))
+    remark = remark_on(verdict) if leaf.claimed or leaf.adoption else "only with adopt: own"
+    deleted = about(leaf_id, Action.DELETE, cause, remark, inside=found.ref)
+    return deleted.losing(lost_by_deleting(manifest))
+
+
+def _as_deployed(leaf: LeafStatus, status: FleetStatus) -> DeployedLeaf:
+    """The leaf as the state would have it after `up`."""
+    stored = status.changes.deployed.leaves.get(leaf.leaf.id)
+    adopted = leaf.adoption or (stored and stored.adopted) or ""
+    return replace(DeployedLeaf.of(leaf.part, leaf.leaf), adopted=adopted)

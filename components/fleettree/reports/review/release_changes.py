@@ -1,6 +1,7 @@
 """What becomes of the objects inside the releases that come, go or change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from fleettree.changes.change_set import Planned, remark_on
 from fleettree.changes.comparing import decide_inside
@@ -9,10 +10,18 @@ from fleettree.errors import FleetError, Problem
 from fleettree.objects.differences import Field, Side, differences
 from fleettree.objects.kinds import SECRET, Ref
 from fleettree.ownership.facts import Condition, Delete
+from fleettree.ownership.leaves import LeafId
+from fleettree.planning.plan import Leaf
 from fleettree.reports.release_contents import Content, Contents, Rejected, ReleaseContents
 from fleettree.reports.review.entries import Action, Entry, about, updated
 from fleettree.reports.review.irreversible import lost_by_deleting, lost_by_writing
 from fleettree.reports.review.leaf_changes import LeafChanges, ReleaseChange
+
+
+class _Rendered(NamedTuple):
+    change: ReleaseChange
+    old: Contents
+    new: Contents
 
 
 class ReleaseChanges:
@@ -23,27 +32,42 @@ class ReleaseChanges:
         self._after.prepare(each.after.leaf for each in changes if each.after)
         self.problems: list[Problem] = []  # what could not be seen
         self.failures: list[Problem] = []
-        rendered = [
-            (change, old, new)
-            for change in changes
-            if (new := self._contents(self._after, change.after, "now")) is not None
-            and (old := self._contents(self._before, change.before, "at the base")) is not None
-        ]
-        self._arriving = {
-            self._object(change.after, ref): change.after
-            for change, _, new in rendered
-            if change.after
-            for ref in new
-        }
-        self._varying = {
-            id(change): (change.before.leaf, change.after.leaf)
-            for change, _, _ in rendered
-            if change.before and change.after
-            if self._before.may_vary(change.before.leaf) and self._after.may_vary(change.after.leaf)
-        }
+        rendered = self._render(changes)
+        self._arriving = self._find_arriving(rendered)
+        self._varying = self._find_varying(rendered)
         self._before_again = self._before.again(old for old, _ in self._varying.values())
         self._after_again = self._after.again(new for _, new in self._varying.values())
         self.entries = [entry for each in rendered for entry in self._entries(*each)]
+
+    def _render(self, changes: Iterable[ReleaseChange]) -> list[_Rendered]:
+        """Leaves out a change of which either side cannot be rendered."""
+        rendered = []
+        for change in changes:
+            new = self._contents(self._after, change.after, "now")
+            if new is None:
+                continue
+            old = self._contents(self._before, change.before, "at the base")
+            if old is not None:
+                rendered.append(_Rendered(change, old, new))
+        return rendered
+
+    def _find_arriving(self, rendered: list[_Rendered]) -> dict[tuple[str, str], Planned]:
+        """For each object, the release that holds it afterwards."""
+        arriving = {}
+        for change, _, new in rendered:
+            if change.after:
+                for ref in new:
+                    arriving[self._object(change.after, ref)] = change.after
+        return arriving
+
+    def _find_varying(self, rendered: list[_Rendered]) -> dict[int, tuple[Leaf, Leaf]]:
+        """The upgrades whose chart may render differently each time, both before and after."""
+        varying = {}
+        for each in rendered:
+            before, after = each.change.before, each.change.after
+            if before and after and self._before.may_vary(before.leaf) and self._after.may_vary(after.leaf):
+                varying[id(each.change)] = before.leaf, after.leaf
+        return varying
 
     def _contents(self, revision: ReleaseContents, release: Planned | None, when: str) -> Contents | None:
         if release is None:
@@ -69,9 +93,10 @@ class ReleaseChanges:
         if change.before:
             cause = f"the upgrade in {change.cause} drops these" if change.after else change.cause
             yield from (self._dropped(change.before, ref, old[ref], cause) for ref in old if ref not in new)
-        if not change.after:
-            return
-        leaf = change.after.leaf.id
+        if change.after:
+            yield from self._written(change, change.after.leaf.id, old, new)
+
+    def _written(self, change: ReleaseChange, leaf: LeafId, old: Contents, new: Contents) -> Iterator[Entry]:
         for ref, each in new.items():
             if ref not in old:
                 created = about(leaf, Action.CREATE, change.cause, "a hook" if each.hook else "", inside=ref)

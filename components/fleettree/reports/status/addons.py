@@ -16,6 +16,8 @@ from fleettree.ownership.facts import Delete
 from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.reports.writing import counted
 
+_NOT_INSTALLED = "it is not installed"
+
 
 class State(StrEnum):
     """The worst first."""
@@ -128,21 +130,44 @@ def _new(status: FleetStatus, key: AddonId) -> Addon:
 
 
 def _sum_up(addon: Addon, leaves: Sequence[LeafStatus], status: FleetStatus) -> None:
-    first, seen = leaves[0], [each for each in leaves if not each.unknown]
-    unknown = [each.unknown for each in leaves if each.unknown]
-    troubles = [reason for each in seen for reason in _troubles(each, status)]
-    if not unknown and not any(each.exists for each in seen):
-        troubles = ["it is not installed"]
-    differences = [reason for each in seen for reason in _differences(each)]
-    unsure = [f"its chart cannot be compared: {each.incomparable}" for each in seen if each.incomparable]
+    first = leaves[0]
     addon.wanted, addon.live, addon.values = first.wanted_version, first.live_version, first.values
-    addon.objects = [found for each in seen for found in each.objects]
-    addon.healthy = _verdict(troubles, unknown)
-    addon.synced = _verdict(differences, unknown or unsure)
-    if troubles == ["it is not installed"]:
-        differences = []
-    notes = [each.note for each in addon.objects if each.note]
-    addon.reasons = list(dict.fromkeys([*troubles, *unknown, *differences, *unsure, *notes]))
+    reasons = _Reasons()
+    for leaf in leaves:
+        reasons.add(leaf, status)
+        if not leaf.unknown:
+            addon.objects += leaf.objects
+    if not reasons.unknown and not any(each.exists for each in leaves):
+        reasons.troubles = [_NOT_INSTALLED]
+    addon.healthy = _verdict(reasons.troubles, reasons.unknown)
+    addon.synced = _verdict(reasons.differences, reasons.unknown or reasons.unsure)
+    addon.reasons = reasons.weightiest_first()
+
+
+@dataclass
+class _Reasons:
+    """What is to be said of an add-on's leaves."""
+
+    troubles: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+    unsure: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, leaf: LeafStatus, status: FleetStatus) -> None:
+        if leaf.unknown:
+            self.unknown.append(leaf.unknown)
+            return
+        self.troubles += _troubles(leaf, status)
+        self.differences += _differences(leaf)
+        if leaf.incomparable:
+            self.unsure.append(f"its chart cannot be compared: {leaf.incomparable}")
+        self.notes += [each.note for each in leaf.objects if each.note]
+
+    def weightiest_first(self) -> list[str]:
+        # Of what is not installed, every object differs.
+        differences = [] if self.troubles == [_NOT_INSTALLED] else self.differences
+        return list(dict.fromkeys([*self.troubles, *self.unknown, *differences, *self.unsure, *self.notes]))
 
 
 def _verdict(faults: Sequence[str], unknown: Sequence[str]) -> bool | None:
@@ -162,7 +187,7 @@ def _troubles(leaf: LeafStatus, status: FleetStatus) -> Iterator[str]:
 
 def _differences(leaf: LeafStatus) -> Iterator[str]:
     if leaf.leaf.id.is_release and not leaf.exists:
-        yield "it is not installed"
+        yield _NOT_INSTALLED
     elif not leaf.claimed:
         yield f"{leaf.leaf.id.ref} is not this fleet's"
     elif not leaf.current:

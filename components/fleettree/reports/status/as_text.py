@@ -27,17 +27,21 @@ def _lines(addons: Sequence[Addon], width: int) -> Iterator[list[Span]]:
 
 
 def _table(rows: list[list[Cell]], width: int) -> Iterator[list[Span]]:
-    """Columns that do not fit go on in another block below."""
     widths = [max(len(printable(cell.text)) for cell in column) + _GAP for column in zip(*rows, strict=True)]
+    for block in _split_columns(widths, width):
+        for row in rows:
+            yield [_span(row[each], 0 if each == block[-1] else widths[each]) for each in block]
+        yield []
+
+
+def _split_columns(widths: list[int], width: int) -> list[list[int]]:
+    """Columns that do not fit go on in another block below, which repeats the first column."""
     blocks = [[0]]
     for column in range(1, len(widths)):
         if len(blocks[-1]) > 1 and sum(widths[each] for each in (*blocks[-1], column)) > width:
             blocks.append([0])
         blocks[-1].append(column)
-    for block in blocks:
-        for row in rows:
-            yield [_span(row[each], 0 if each == block[-1] else widths[each]) for each in block]
-        yield []
+    return blocks
 
 
 def _span(cell: Cell, width: int) -> Span:

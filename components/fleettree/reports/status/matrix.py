@@ -97,11 +97,17 @@ def reasons_of(addons: Sequence[Addon]) -> Iterator[Cell]:
     for state, general in sorted(alike, key=lambda key: list(State).index(key[0])):
         members = alike[state, general]
         reason = general if len({each.reason for each in members}) > 1 else members[0].reason
-        names_on: dict[str, dict[str, None]] = {}
-        for each in members:
-            names_on.setdefault(each.id.cluster or PROVIDERS, {})[column_of[each.id].name] = None
-        clusters_with: dict[str, list[str]] = {}
-        for cluster, names in names_on.items():
-            clusters_with.setdefault(some(names), []).append(cluster)
-        for listed, clusters in clusters_with.items():
-            yield Cell(f"{SIGNS[state]} {listed} on {some(clusters)}: {reason}", state)
+        placed = [(column_of[each.id].name, each.id.cluster or PROVIDERS) for each in members]
+        for names, clusters in _clusters_by_addons(placed).items():
+            yield Cell(f"{SIGNS[state]} {names} on {some(clusters)}: {reason}", state)
+
+
+def _clusters_by_addons(placed: list[tuple[str, str]]) -> dict[str, list[str]]:
+    """Takes pairs of an add-on and its cluster, and puts together the clusters that have the same add-ons."""
+    names_on: dict[str, dict[str, None]] = {}
+    for name, cluster in placed:
+        names_on.setdefault(cluster, {})[name] = None
+    clusters_with: dict[str, list[str]] = {}
+    for cluster, names in names_on.items():
+        clusters_with.setdefault(some(names), []).append(cluster)
+    return clusters_with
