@@ -1,7 +1,9 @@
 """Switches off each condition, rule and guard of `ownership/` and `changes/` in turn, and counts how often
 a test that needs no cluster fails. It exits with 1 if a mutant survives.
 
-Usage: python benchmarks/mutate.py
+Usage: python benchmarks/mutate.py [TEXT...]
+
+With texts, it tries only the mutants whose description has one of them, such as a file's name.
 """
 
 import ast
@@ -104,6 +106,8 @@ class Mutation:
     def pytest_runtestloop(self, session):
         assert passes(session.items, lambda: None), "the tests fail as they are"
         for description, change in mutants():
+            if not any(text in description for text in sys.argv[1:] or [""]):
+                continue
             self.count += 1
             # The package's own tests come first, since they are the likeliest to fail.
             package = "changes" if description.startswith(("changes", "UP_", "DESTROY_")) else "ownership"

@@ -10,7 +10,7 @@ from fleettree.changes.comparing import compare_without, decide_inside
 from fleettree.changes.deployed import Deployed, DeployedOwner
 from fleettree.objects.kinds import Ref
 from fleettree.ownership.facts import Keep, Unclaim
-from fleettree.ownership.leaves import Owner
+from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.ownership.rules.other_release import InOtherRelease
 from fleettree.ownership.rules.other_shard import InOtherShard
 from support.documents import cluster, config_map, crd, document, namespace, profile, provider, release
@@ -195,6 +195,11 @@ def test_clusters_with_no_connection_are_not_one_cluster_or_the_management_clust
     bare = [document("Cluster", name) for name in "ab"]
     environment = environment_of(*bare, management=None)
     assert list(map(ClusterNames.offline(environment, environment).identity, "ab")) == ["a", "b"]
+
+
+def test_a_renamed_clusters_leaf_gets_todays_name():
+    leaf = LeafId(OF_A, "cluster", Ref.of(X))
+    assert ClusterNames({"a": "b"}).leaf_today(leaf).owner == OF_B
 
 
 def test_a_rename_changes_no_provider_of_the_same_name():

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from changes.fleets import changes_between, environment_of, plan_of
 
-from fleettree.changes.change_set import RunScope
+from fleettree.changes.change_set import NewHome, RunScope
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.changes.comparing import compare_without
 from fleettree.changes.deployed import Deployed, DeployedOwner
@@ -13,7 +13,7 @@ from fleettree.changes.refusals import Allowances, refusals
 from fleettree.errors import Location, Problem
 from fleettree.ownership.leaves import Owner
 from fleettree.planning.planner import make_plan
-from support.documents import cluster, config_map, document, profile, provider, release, volume_claim
+from support.documents import cluster, config_map, document, profile, provider, release, volume_claim, widget
 
 A, B, PROTECTED = cluster("a"), cluster("b"), cluster("a", protect=True)
 OF_A, INFRA = Owner("cluster", "a"), Owner("provider", "infra")
@@ -218,4 +218,53 @@ def test_an_object_of_another_kind_is_no_release_of_its_name():
 def test_only_a_run_knows_that_a_cluster_does_not_exist_yet():
     offline = plan_of(A, profile("core", config_map("x", key="{{ cluster.live.spec.x }}")), **STOCK)
     assert refused(plan_of(), offline) == ""
+    assert refused(plan_of(), replace(plan_of(A, CORE, **STOCK), revealed=True)) == ""
     assert "cluster.live before the cluster exists" in refused(plan_of(), replace(offline, revealed=True))
+
+
+@pytest.mark.parametrize(
+    ("certain", "scope", "words"),
+    [
+        (True, {}, "a is now declared in the environment prod"),
+        (False, {}, "a is named in a file that cannot be read"),
+        (True, {"gone": {"a"}}, None),
+        (True, {"detached": {OF_A}}, None),
+    ],
+)
+def test_a_cluster_that_has_moved_to_another_environment_is_not_emptied(certain, scope, words):
+    changes = changes_between(plan_of(A, CORE), plan_of(), **scope)
+    found = refusals(replace(changes, new_homes={"a": NewHome("prod", "a", certain)}), Allowances())
+    assert words in str(found[0]) if words else found == []
+
+
+def by_flux(namespace="default", **values):
+    edge = document("Cluster", "a", connection={"secretRef": {"name": "a-kubeconfig"}})
+    return plan_of(
+        edge, profile("core", releases=[release("app", CHART, namespace, via="flux", values=values)])
+    )
+
+
+def with_state(plan, **known):
+    deployed = Deployed.of(plan)
+    return replace(deployed, leaves={key: replace(each, **known) for key, each in deployed.leaves.items()})
+
+
+def test_flux_cannot_move_a_release_to_another_namespace():
+    assert "Flux would leave the old objects behind" in refused(by_flux(), by_flux("other"))
+    assert refused(by_flux(), by_flux(size=2)) == ""
+
+
+@pytest.mark.parametrize("known", [{"settled": False}, {"body": None}])
+def test_where_the_state_is_unsure_of_a_flux_release_the_plugin_decides(known):
+    assert refused(by_flux(), by_flux("other"), deployed=with_state(by_flux(), **known)) == ""
+
+
+def test_a_flux_release_of_which_only_the_name_is_known_can_be_removed():
+    assert refused(by_flux(), plan_of(), deployed=with_state(by_flux(), body=None)) == ""
+
+
+def test_an_object_that_only_looks_like_a_flux_release_may_change_as_it_likes():
+    def lookalike(namespace):
+        return plan_of(A, profile("core", widget("example.com", "w", targetNamespace=namespace)))
+
+    assert refused(lookalike("one"), lookalike("other")) == ""

@@ -130,6 +130,8 @@ test_left_behind = table(
     (MAP, DROPPED | {"leaf": APP}, "Keep: its profile has keep: dropped"),
     (MAP, DROPPED | {"leaf": APP, "still_matches": False}, "Delete"),
     (MAP, DROPPED | {"retired": True}, "Delete"),
+    (annotated(MAP, {"helm.sh/hook": "pre-install"}), DROPPED | {"leaf": APP}, "Delete"),
+    (annotated(MAP, {"helm.sh/hook": "pre-install"}), DROPPED, "Keep: its profile has keep: dropped"),
     (MAP, DROPPED | {"still_matches": False}, "Delete"),
 )
 
