@@ -28,12 +28,17 @@ def preview_changes(type_: str, step: Step, old_inputs: Json) -> list[str]:
     if step.run.options.outcomes:
         _report_drift(changing)
         return []
-    # A manifest that is a resource of its own has its text in the state, which the engine compares.
-    compared = [each for each, old in changing if old and (type_ != stored.MANIFEST or not old_inputs)]
-    lines: dict[str, list[str]] = {each.name: [] for each in compared}
-    side_by_side(lambda each: lines[each.name].extend(_describe(each)), compared)
-    added = [f"+ {each.leaf.ref}" for each, old in changing if not old] if len(changing) < len(known) else []
-    return _shortened([*added, *(line for each in lines.values() for line in each)])
+    is_new = not any(old for _, old in known)
+    if is_new or (type_ == stored.MANIFEST and old_inputs):
+        return []  # the engine shows these by itself, from the inputs
+    return _shortened(_describe_all(changing))
+
+
+def _describe_all(changing: list[tuple[Step, Json]]) -> list[str]:
+    lines = {each.name: [] if old else [f"+ {each.leaf.ref}"] for each, old in changing}
+    updated = [each for each, old in changing if old]
+    side_by_side(lambda each: lines[each.name].extend(_describe(each)), updated)
+    return [line for each in lines.values() for line in each]
 
 
 def _report_drift(changing: list[tuple[Step, Json]]) -> None:

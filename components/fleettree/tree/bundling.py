@@ -32,7 +32,7 @@ _MANY_MANIFESTS = 100
 class _Section(NamedTuple):
     """Either the steps of one bundle, or one step of leaves that are resources of their own."""
 
-    bundled: bool
+    bundle: str  # its name; empty if it is none
     steps: list[list[Leaf]]
 
 
@@ -48,17 +48,10 @@ class BundledBranch(Branch):
         return list(dict.fromkeys(after))
 
     def fill(self, part: Part, after: Sequence[Key], borrowed: Borrowed, *, marked: bool) -> list[Key]:
-        earlier, last, interruptions = list(after), list[Key](), 0
-        for bundled, steps in _sections(part, [leaf for leaf in part.leaves if leaf.id not in self.holders]):
-            leaves = [leaf for step in steps for leaf in step]
-            lenders = [key for leaf in leaves for key in borrowed.get(leaf.id, ())]
-            if bundled:
-                name = f"manifests-{interruptions + 1}" if interruptions else "manifests"
-                last = [self._add_bundle(name, part, steps, [*earlier, *lenders])]
-            else:
-                self._add_leaves(part, leaves, earlier, borrowed)
-                last, interruptions = [self.holders[leaf.id] for leaf in leaves], interruptions + 1
-            earlier = list(dict.fromkeys([*earlier, *lenders, *last]))
+        earlier, last = list(after), list[Key]()
+        for section in _sections(part, [leaf for leaf in part.leaves if leaf.id not in self.holders]):
+            last = self._add_section(part, section, earlier, borrowed)
+            earlier = list(dict.fromkeys([*earlier, *_lenders(section, borrowed), *last]))
         awaits = awaits_of(part, at_end_only=True)
         # That marker also tells a later run that the part was installed, which its hooks must know.
         if marked or any(map(is_hook_leaf, part.leaves)) or (awaits and len(last) != 1):
@@ -66,6 +59,15 @@ class BundledBranch(Branch):
         if awaits:
             self._await_in_last(part, awaits)
         return earlier
+
+    def _add_section(self, part: Part, section: _Section, after: list[Key], borrowed: Borrowed) -> list[Key]:
+        if section.bundle:
+            return [
+                self._add_bundle(section.bundle, part, section.steps, after + _lenders(section, borrowed))
+            ]
+        [leaves] = section.steps
+        self._add_leaves(part, leaves, after, borrowed)
+        return [self.holders[leaf.id] for leaf in leaves]
 
     def _await_in_last(self, part: Part, awaits: list[Json]) -> None:
         """The digest changes whenever an earlier resource has written something new to wait for."""
@@ -123,6 +125,10 @@ class BundledBranch(Branch):
         )
 
 
+def _lenders(section: _Section, borrowed: Borrowed) -> list[Key]:
+    return [key for step in section.steps for leaf in step for key in borrowed.get(leaf.id, ())]
+
+
 def _stands_alone(leaf: Leaf) -> bool:
     """Removing one of these takes more than its name, and `pulumi destroy` has only the state."""
     return leaf.id.is_release or leaf.id.ref.group_kind == FLUX_RELEASE or is_hook_leaf(leaf)
@@ -134,8 +140,11 @@ def _sections(part: Part, leaves: Sequence[Leaf]) -> list[_Section]:
     for (_, alone), step in groupby(
         sorted(leaves, key=lambda leaf: places[leaf.id]), lambda leaf: places[leaf.id]
     ):
-        if alone or not (sections and sections[-1].bundled):
-            sections.append(_Section(bundled=not alone, steps=[]))
+        if alone:
+            sections.append(_Section("", []))
+        elif not (sections and sections[-1].bundle):
+            before = sum(not each.bundle for each in sections)
+            sections.append(_Section(f"manifests-{before + 1}" if before else "manifests", []))
         sections[-1].steps.append(list(step))
     return sections
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.changes.deployed import Deployed, DeployedLeaf
@@ -54,14 +55,10 @@ class Leftovers:
 def find_leftovers(
     state: State, plan: Plan, frozen: Set[Owner], connections: Connections, fleet: str
 ) -> Leftovers:
-    wanted = {leaf.id for _, leaf in plan.leaves()} if state.unrecorded else set()
-    suspects: defaultdict[str, dict[LeafId, tuple[Key, Addition]]] = defaultdict(dict)
-    for key, additions in state.unrecorded.items():
-        for each in additions:
-            if each.leaf not in wanted and each.leaf.owner not in frozen:
-                suspects[each.leaf.cluster][each.leaf] = key, each
-    for cluster in suspects.keys() & state.sources.keys() if suspects else ():
-        connections.sources.setdefault(cluster, state.sources[cluster])
+    suspects = _suspects_by_cluster(state, plan, frozen) if state.unrecorded else {}
+    for cluster in suspects:
+        if cluster in state.sources:  # its document may be gone
+            connections.sources.setdefault(cluster, state.sources[cluster])
     answers = connections.each(
         suspects, lambda name: find_claims(connections.connect(name), fleet, suspects[name])
     )
@@ -80,20 +77,30 @@ def postpone_leftovers(state: State) -> Leftovers:
     return Leftovers(unsearched={key: list(additions) for key, additions in state.unrecorded.items()})
 
 
+def _suspects_by_cluster(
+    state: State, plan: Plan, frozen: Set[Owner]
+) -> dict[str, dict[LeafId, tuple[Key, Addition]]]:
+    wanted = {leaf.id for _, leaf in plan.leaves()}
+    suspects: dict[str, dict[LeafId, tuple[Key, Addition]]] = {}
+    for key, additions in state.unrecorded.items():
+        for each in additions:
+            if each.leaf not in wanted and each.leaf.owner not in frozen:
+                suspects.setdefault(each.leaf.cluster, {})[each.leaf] = key, each
+    return suspects
+
+
 def note_additions(
     nodes: Sequence[Node], plan: Plan, state: State, leftovers: Leftovers, reached: Set[str]
 ) -> list[Node]:
     """`reached` are the clusters that are known to exist."""
-    known = {
-        *reached,
-        *(each.leaf.cluster for noted in state.unrecorded.values() for each in noted if each.reached),
-    }
+    earlier = chain.from_iterable(state.unrecorded.values())
+    known = {*reached, *(each.leaf.cluster for each in earlier if each.reached)}
     additions: defaultdict[Owner | None, list[Addition]] = defaultdict(list)
     for part, after in _with_prerequisites(plan):
         new = (leaf.id for leaf in part.leaves if leaf.id not in state.by_leaf)
         additions[part.owner] += [Addition(leaf, part.title, after, leaf.cluster in known) for leaf in new]
     today = ClusterNames.of(plan.environment).owner_today
-    for each in (each for unsearched in leftovers.unsearched.values() for each in unsearched):
+    for each in chain.from_iterable(leftovers.unsearched.values()):
         additions[today(each.leaf.owner)].append(each)
     return [
         replace(node, inputs=with_additions(node.inputs, additions[node.owner]))
