@@ -51,16 +51,16 @@ def run_ours(bench: Bench, prefix: str, tool: str, work: str) -> None:
     bench.run(f"{name}, destroy", folder, *destroy, objects=0)
 
 
-def compare(bench: Bench, prefix: str, options: argparse.Namespace) -> None:
+def compare(bench: Bench, prefix: str, tools: list[str], options: argparse.Namespace) -> None:
     concurrency = best_concurrency(bench, prefix, options.concurrency)
     for turn in range(options.rounds):
         if turn:
             run_helmfile(bench, prefix, concurrency)
-        for tool, work in product(options.tools, options.work):
+        for tool, work in product(tools, options.work):
             run_ours(bench, prefix, tool, work)
     peer = {step: bench.median(f"{prefix}helmfile {step}, concurrency {concurrency[step]}") for step in STEPS}
     peer["no change"] = peer["one add-on changed"]  # helmfile upgrades every release either way
-    for tool, work, step in product(options.tools, options.work, peer):
+    for tool, work, step in product(tools, options.work, peer):
         name = f"{prefix}{tool} {work}, {step}"
         bench.ratios[f"{name} ÷ helmfile"] = bench.median(name) / peer[step]
 
@@ -68,7 +68,6 @@ def compare(bench: Bench, prefix: str, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--tools", nargs="+", choices=COMMANDS, default=list(COMMANDS))
     parser.add_argument(
         "--work", nargs="+", choices=["manifests", "releases"], default=["manifests", "releases"]
     )
@@ -84,7 +83,7 @@ def main() -> None:
         for delay in options.delays:
             with delayed(bench.sandbox.kubeconfig, delay / 1000) as kubeconfig:
                 bench.variables["KUBECONFIG"] = str(kubeconfig if delay else bench.sandbox.kubeconfig)
-                compare(bench, f"{delay} ms: ", options)
+                compare(bench, f"{delay} ms: ", ["pulumi"] if delay else list(COMMANDS), options)
 
 
 if __name__ == "__main__":

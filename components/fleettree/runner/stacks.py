@@ -23,14 +23,20 @@ def enter(project: Project) -> None:
 
 def open_state(project: Project) -> State:
     """Creates the stack if there is none."""
+    if state := _find_state(project):
+        return state
+    pulumi(project.root, project.stack, "stack", "init", "--no-select", _secrets_provider(project))
+    return State.export(project.root, project.stack)
+
+
+def _find_state(project: Project) -> State | None:
     enter(project)
     try:
         return State.export(project.root, project.stack)
     except PulumiError as error:
         if "no stack named" not in str(error):
             raise
-    pulumi(project.root, project.stack, "stack", "init", "--no-select", _secrets_provider(project))
-    return State.export(project.root, project.stack)
+    return None
 
 
 def _secrets_provider(project: Project) -> str:
@@ -44,13 +50,7 @@ def _secrets_provider(project: Project) -> str:
 
 def read_state(project: Project) -> State:
     """For commands that change nothing: a stack that does not exist is empty, and is not created."""
-    enter(project)
-    try:
-        return State.export(project.root, project.stack)
-    except PulumiError as error:
-        if "no stack named" not in str(error):
-            raise
-    return State()
+    return _find_state(project) or State()
 
 
 def last_run_failed(project: Project) -> bool:
