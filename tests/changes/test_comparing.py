@@ -6,7 +6,7 @@ from changes.fleets import changes_between, environment_of, plan_of, told
 from fleettree.changes.actions import Action, action_for
 from fleettree.changes.change_set import RunScope, remark_on
 from fleettree.changes.cluster_names import ClusterNames
-from fleettree.changes.comparing import compare_without, decide_inside
+from fleettree.changes.comparing import compare, compare_without, decide_inside
 from fleettree.changes.deployed import Deployed, DeployedOwner
 from fleettree.objects.kinds import Ref
 from fleettree.ownership.facts import Keep, Unclaim
@@ -124,6 +124,16 @@ def test_a_retirement_removes_its_owner_whatever_the_documents_say():
     changes = compare_without(Deployed.of(plan), plan.environment, {OF_A}, RunScope(names=ClusterNames()))
     assert told(changes) == ["deleted x of a"]
     assert changes.retired == {OF_A}
+
+
+def test_what_a_failed_rename_left_under_the_old_name_is_frozen_with_its_cluster():
+    renamed = Owner("cluster", "z")
+    plan = plan_of(cluster("z", "a", previousNames=["a"]), B)
+    deployed = replace(Deployed.of(plan), leaves=Deployed.of(plan_of(A, CORE)).leaves)
+    scope = RunScope(names=ClusterNames.of(plan.environment), frozen={renamed})
+    assert told(compare(deployed, plan, scope)) == []
+    assert told(compare_without(deployed, plan.environment, {OF_B}, scope)) == []
+    assert told(compare_without(deployed, plan.environment, {renamed}, scope)) == ["deleted x of a"]
 
 
 @pytest.mark.parametrize("order", [1, -1])
