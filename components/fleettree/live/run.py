@@ -138,6 +138,10 @@ class Run:
         """Whether its claim goes on under another resource of this stack, as after `--replace`."""
         return self.updating and leaf in self._wanted.get(leaf.ref.key, ())
 
+    def holders_of(self, ref: Ref) -> set[LeafId]:
+        """The leaves that want an object of this name, and that a resource of this run is seen to hold."""
+        return self._wanted.get(ref.key, set()) & self.recorded
+
     def other_holder(self, leaf: LeafId, marked_shard: str) -> str | None:
         """The stack to which the leaf has moved, if that stack is seen to hold it.
 

@@ -101,7 +101,12 @@ class Step:
         today = self.run.today(self.owner).cluster
         earlier = (Owner("cluster", old) for old, new in self.run.intent.renames.items() if new == today)
         keys = {claim_key(self.run.fleet, replace(self.leaf, owner=owner)) for owner in earlier}
-        return keys | {self.claim(api).key, self.outputs.get("claim", "")}
+        own = self.claim(api).key
+        keys.add(self.outputs.get("claim") or own)
+        if self.removing and keys != {own}:
+            # Once such a rename is reverted, the claim under the old name is another leaf's again.
+            keys -= {claim_key(self.run.fleet, each) for each in self.run.holders_of(self.leaf.ref)}
+        return keys | {own}
 
     def delete_deadline(self) -> Deadline:
         return Deadline(self.run.intent.delete_timeout or self.settings.delete_timeout)

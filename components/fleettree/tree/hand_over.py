@@ -30,7 +30,9 @@ def find_doubted(state: State, names: ClusterNames) -> set[LeafId]:
     for each in state.records:
         first = newest.setdefault(names.leaf_today(each.leaf), each)
         # After a hand-over that failed, a revert would bring back a record from before the last write.
-        if not each.settled or (first is not each and not _agree(first, each)):
+        outdated = first is not each and not _agree(first, each)
+        # Or one from before a rename of its cluster, which may have rewritten the claim.
+        if outdated or not each.settled or each.node.owner != each.leaf.owner:
             doubted.add(each.leaf)
     return set(map(names.leaf_today, doubted))
 

@@ -1,0 +1,46 @@
+"""A run fails halfway, and then the files are put back or put right."""
+
+import pytest
+
+from support.documents import cluster, config_map, profile, release, service
+
+REFUSED = service("refused", ports=[{"port": 0}])
+BOTH = pytest.mark.parametrize("granularity", ["profile", "object"])
+
+
+def renamed():
+    return cluster("edge-a", "edge-1", previousNames=["edge-1"])
+
+
+@BOTH
+def test_a_failed_rename_can_be_reverted_before_it_reached_an_object(bench, edge1):
+    t = bench.name
+    own, released = config_map(t), config_map(f"{t}-released")
+    core = profile("core", own, releases=[release(t, bench.chart("app", released))], dependsOn=["first"])
+    documents = cluster("edge-1"), profile("first", config_map(f"{t}-first")), core
+    bench.write(*documents)
+    bench.up()
+    before = edge1.uids(own, released), edge1.marks(own)
+    bench.write(renamed(), profile("first", config_map(f"{t}-first"), REFUSED), core)
+    bench.failing_up()
+
+    bench.write(*documents)
+    bench.up()
+    assert (edge1.uids(own, released), edge1.marks(own)) == before
+    bench.destroy()
+    assert edge1.lacks(own, released)
+
+
+def test_a_failed_rename_that_also_dropped_an_object_can_be_reverted(bench, edge1):
+    t = bench.name
+    staying, dropped = config_map(t), config_map(f"{t}-dropped")
+    documents = cluster("edge-1"), profile("core", staying, dropped)
+    bench.write(*documents)
+    bench.up()
+    before = edge1.uids(staying, dropped), edge1.marks(staying)
+    bench.write(renamed(), profile("core", staying, REFUSED))
+    bench.failing_up()
+
+    bench.write(*documents)
+    bench.up()
+    assert (edge1.uids(staying, dropped), edge1.marks(staying)) == before
