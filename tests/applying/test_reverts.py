@@ -2,7 +2,8 @@
 
 import pytest
 
-from support.documents import cluster, config_map, profile, release, service
+from support.documents import cluster, config_map, job, profile, release, service
+from support.planes import eventually
 
 REFUSED = service("refused", ports=[{"port": 0}])
 BOTH = pytest.mark.parametrize("granularity", ["profile", "object"])
@@ -44,3 +45,18 @@ def test_a_failed_rename_that_also_dropped_an_object_can_be_reverted(bench, edge
     bench.write(*documents)
     bench.up()
     assert (edge1.uids(staying, dropped), edge1.marks(staying)) == before
+
+
+def test_a_job_that_has_removed_itself_is_not_run_again_after_a_failed_rename(bench, edge1):
+    t = bench.name
+    once = job(t, ttlSecondsAfterFinished=0)
+    bench.write(cluster("edge-1"), profile("core", config_map(t), once))
+    bench.up()
+    eventually(lambda: edge1.lacks(once))
+    bench.write(renamed(), profile("core", config_map(t), config_map(f"{t}-bad", **{"no key": ""}), once))
+    bench.failing_up()
+
+    bench.write(renamed(), profile("core", config_map(t), once))
+    with edge1.writes() as writes:
+        bench.up()
+    assert [each for each in writes if each[1] == "jobs"] == []

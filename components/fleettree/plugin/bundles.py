@@ -12,6 +12,7 @@ from fleettree.ownership.leaves import LeafId
 from fleettree.plugin import leaves
 from fleettree.stack import stored
 from fleettree.stack.bundles import OBJECTS, members_of, outputs_of, pack_outputs
+from fleettree.stack.differences import same_manifest
 
 
 class MemberCall(NamedTuple):
@@ -72,9 +73,11 @@ def ensure(step: Step, old_inputs: Json) -> Json:
 
 
 def _unreached(call: MemberCall) -> Json:
-    if call.old_inputs and (leaves.reasons_to_write(*call) or call.step.name in call.step.run.maybe_removed):
-        return call.step.outputs | {stored.STALE: True}
-    return call.step.outputs
+    step, old_inputs = call
+    if old_inputs and (leaves.reasons_to_write(*call) or step.name in step.run.maybe_removed):
+        # A Job that has removed itself runs again only for a new manifest.
+        return step.outputs | {stored.REDO if same_manifest(old_inputs, step.inputs) else stored.STALE: True}
+    return step.outputs
 
 
 def read(step: Step) -> tuple[Json, Json]:
