@@ -226,3 +226,17 @@ def test_a_destroy_judges_anew_what_changed_after_its_listing(fleet, shared_sand
         fleet.destroy()
     assert len(replaced) == 2
     assert {each["metadata"]["name"]: uid for each in maps if (uid := edge1.uid(each))} == replaced
+
+
+def test_a_refresh_repairs_the_rest_of_a_bundle_that_loses_an_object(fleet, edge1):
+    t = fleet.name
+    edited, removed, dropped = config_map(t), config_map(f"{t}-removed"), config_map(f"{t}-dropped")
+    fleet.write(cluster("edge-1"), profile("core", edited, removed, dropped))
+    fleet.up()
+    edge1.patch(edited, {"data": {"key": "by hand"}})
+    edge1.delete(removed)
+
+    fleet.write(cluster("edge-1"), profile("core", edited, removed))
+    fleet.up("--refresh")
+    assert edge1.get(edited)["data"] == {"key": "value"}
+    assert edge1.uid(removed)

@@ -59,6 +59,7 @@ class Run:
         self.recorded: set[LeafId] = set()  # leaves that a resource of this run is seen to hold
         self.doubted: set[str] = set()
         self.maybe_removed: set[str] = set()
+        self.drift: dict[str, list[str]] = {}  # by leaf, what this run's refresh has found
         self.departing: set[str] = set()
         self.creating: set[str] = set()
         self.texts: dict[str, str] = {}

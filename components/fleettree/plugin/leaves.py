@@ -65,7 +65,9 @@ def with_inherited(step: Step, old_inputs: Json) -> tuple[Step, Json]:
     record = None if old_inputs else step.run.intent.inherited.get(step.name)
     if record is None:
         return step, old_inputs
-    return replace(step, outputs=record["outputs"]), record["inputs"]
+    # The program may have read that record before this run's refresh.
+    drift = {"drift": step.run.drift[step.name]} if step.name in step.run.drift else {}
+    return replace(step, outputs=record["outputs"] | drift), record["inputs"]
 
 
 def ensure(step: Step, old_inputs: Json) -> Json:
@@ -124,13 +126,16 @@ def read(step: Step) -> tuple[Json, Json] | None:
     if step.leaf.cluster in step.run.options.gone:
         return step.outputs, {}
     try:
-        return _kind_of(step).read(step)
+        found = _kind_of(step).read(step)
     except Unreachable as error:
         if not step.run.options.skip_unreachable:
             raise
         # A failed Read would end the whole run.
         step.warn(f"not refreshed: {error}")
         return step.outputs, {}
+    if drift := found[0].get("drift") if found else ["it is missing"]:
+        step.run.drift[step.name] = drift
+    return found
 
 
 def delete(step: Step) -> None:
