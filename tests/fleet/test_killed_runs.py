@@ -98,6 +98,22 @@ def test_a_revert_undoes_an_update_that_was_not_recorded(fleet, shared_sandbox, 
     assert edge1.get(config_map(t))["data"] == {"key": "1"}
 
 
+def test_a_revert_undoes_an_update_by_a_resource_that_was_never_recorded(fleet, shared_sandbox, edge1):
+    t = fleet.name
+    dropped = config_map(f"{t}-dropped")
+    with killing_at(fleet, shared_sandbox, t) as (connection, killed_up):
+        edge = cluster("edge-1", connection=connection)
+        fleet.write(edge, profile("core", config_map(t, key="1"), dropped))
+        fleet.up()
+        fleet.write(edge, profile("core", config_map(t, key="2")))
+        killed_up()
+
+        fleet.write(edge, profile("core", config_map(t, key="1"), dropped))
+        fleet.up()
+        assert edge1.get(config_map(t))["data"] == {"key": "1"}
+        fleet.pulumi("preview", "--expect-no-changes")
+
+
 def test_a_cluster_that_was_never_reached_can_leave_the_files(fleet):
     fleet.write(cluster("edge-1"), profile("core", config_map(fleet.name)))
     kubeconfig = fleet.root / "kubeconfig"

@@ -109,6 +109,8 @@ def _write(step: Step, old_inputs: Json) -> Json:
         raise
     if not outputs.get(stored.HOOK_ONLY) and (step.leaf.cluster, str(step.leaf.ref)) not in step.reported:
         step.report(_action_taken(step, outputs), step.leaf.ref)
+    if digest := step.run.intent.pending_creates.get(step.name):
+        outputs = outputs | {stored.WRITTEN_AFTER: digest}
     return {key: value for key, value in outputs.items() if key not in _SETTLED_BY_A_WRITE}
 
 

@@ -34,6 +34,7 @@ class Intent:
     # By leaf, the `inputs` and `outputs` that another resource has for it in the state.
     inherited: dict[str, Json] = field(default_factory=dict, repr=False)
     doubted: list[str] = field(default_factory=list)  # leaves whose objects may differ from their records
+    pending_creates: dict[str, str] = field(default_factory=dict)  # by leaf, a digest of those that list it
     maybe_removed: list[str] = field(default_factory=list)  # leaves whose objects may be gone
     unrecorded: list[Json] = field(default_factory=list, repr=False)  # first markers' inputs; see Addition
     shown: dict[str, Json] = field(default_factory=dict)  # by leaf, bodies with placeholders for secrets

@@ -242,12 +242,15 @@ class State:
         self, operations: Collection[str] = ("creating", "updating", "deleting")
     ) -> set[LeafId]:
         """Lists those that a run was working on when it died."""
-        found: set[LeafId] = set()
+        return {leaf for _, leaf in self.pending(operations)}
+
+    def pending(self, operations: Collection[str]) -> Iterator[tuple[Key, LeafId]]:
+        """Yields each leaf of these unfinished operations, with the resource that the operation was for."""
         for each in self.deployment.get("pending_operations") or ():
             key = key_of(each["resource"]["urn"])
             if key and each["type"] in operations:
-                found.update([key.leaf] if key.is_leaf else _members_of(key, each["resource"]))
-        return found
+                leaves = [key.leaf] if key.is_leaf else _members_of(key, each["resource"])
+                yield from ((key, leaf) for leaf in leaves)
 
     @property
     def cut_short(self) -> bool:

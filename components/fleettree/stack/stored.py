@@ -47,6 +47,7 @@ UNFINISHED = "unfinished"
 REDO = "redo"  # a run that died may have changed the object
 STALE = "stale"  # of a member of a bundle: the run failed before it got to these inputs
 UNSETTLED = ("drift", UNFINISHED, REDO, STALE)
+WRITTEN_AFTER = "writtenAfter"  # of a leaf: a digest of the pending creates that its last write came after
 UNREADY = "unready"  # all was written, but the wait for the part's end failed
 
 Role = Literal["", "ready", "control-plane", "protect", "unfinished", "identity", "outcome"]

@@ -34,7 +34,7 @@ from fleettree.tree.bundling import advise_bundles
 from fleettree.tree.continuity import align_with_state
 from fleettree.tree.freezing import frozen_owners
 from fleettree.tree.graph import nodes_of
-from fleettree.tree.hand_over import find_doubted, find_inherited, find_maybe_removed
+from fleettree.tree.hand_over import find_doubted, find_inherited, find_maybe_removed, find_pending_creates
 from fleettree.tree.interrupted import find_leftovers, note_additions, postpone_leftovers
 from fleettree.tree.replaying import split_off_frozen_parts
 from fleettree.tree.rollouts import Gates
@@ -148,6 +148,7 @@ class RunInputs:
                 [node for node in nodes if node.owner not in frozen], self.state, self.names
             ),
             doubted=sorted(map(str, find_doubted(self.state, self.names))),
+            pending_creates=find_pending_creates(self.state, self.names),
             maybe_removed=sorted(map(str, find_maybe_removed(self.state, self.names))),
             unrecorded=leftovers.to_remove(self.state, changes.retired),
             texts=plan.texts.by_digest,
