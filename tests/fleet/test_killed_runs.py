@@ -10,15 +10,17 @@ import pytest
 
 from fleettree.sandbox.ports import free_ports
 from support.documents import cluster, config_map, crd, deployment, profile, widget
-from support.proxy import Proxy
+from support.proxy import Proxy, status
 
 
 @contextmanager
-def killing_at(fleet, sandbox, name):
+def killing_at(fleet, sandbox, name, unlisted=()):
     """Yields a connection, and a function that runs `up` and kills it once `name` has been written."""
     written, killed = threading.Event(), threading.Event()
 
     def interfere(request, forward):
+        if request.command == "GET" and request.path.partition("?")[0].endswith(unlisted):
+            return status(403, "this user may not list them")
         if request.command != "PATCH" or f"/{name}?" not in request.path or not armed or killed.is_set():
             return None
         forward()
@@ -112,6 +114,15 @@ def test_a_revert_undoes_an_update_by_a_resource_that_was_never_recorded(fleet, 
         fleet.up()
         assert edge1.get(config_map(t))["data"] == {"key": "1"}
         fleet.pulumi("preview", "--expect-no-changes")
+
+
+def test_destroy_finds_what_it_may_read_but_not_list(fleet, shared_sandbox, edge1):
+    t = fleet.name
+    with killing_at(fleet, shared_sandbox, t, unlisted="/configmaps") as (connection, killed_up):
+        fleet.write(cluster("edge-1", connection=connection), profile("core", config_map(t)))
+        killed_up()
+        fleet.destroy()
+    assert edge1.lacks(config_map(t))
 
 
 def test_a_cluster_that_was_never_reached_can_leave_the_files(fleet):

@@ -8,9 +8,10 @@ from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.api import Api
 from fleettree.kube.discovery import Resource
 from fleettree.kube.errors import ApiError
+from fleettree.live.records import records_of
 from fleettree.objects.kinds import FLUX_RELEASE, SECRET, Ref, labels_of
 from fleettree.ownership.leaves import LeafId
-from fleettree.ownership.marks import FLEET_LABEL, Claim, claims_on
+from fleettree.ownership.marks import FLEET_LABEL, Claim, claim_key, claims_on
 from fleettree.ownership.release_marks import claims_on_record, release_of_record
 
 _FLUX_PLACEMENT = ("kubeConfig", "releaseName", "targetNamespace", "storageNamespace")
@@ -19,7 +20,7 @@ _FLUX_PLACEMENT = ("kubeConfig", "releaseName", "targetNamespace", "storageNames
 @dataclass(frozen=True)
 class Marked:
     claim: Claim
-    live: Json  # metadata only; for a release, that of its newest record
+    live: Json  # it may have only metadata; for a release, that of its newest record
 
     @property
     def ref(self) -> Ref:
@@ -84,12 +85,36 @@ def search(api: Api, fleet: str, namespaces: Collection[str] = ()) -> Search:
 def find_claims(api: Api, fleet: str, leaves: Collection[LeafId]) -> dict[LeafId, Marked]:
     """Finds which of these leaves have a claim in the cluster. A chart's CRDs count for their release."""
     answer = search(api, fleet, {leaf.ref.namespace or "default" for leaf in leaves})
+    if answer.unseen:  # what could not be listed may be there all the same
+        unfound = set(leaves) - {each.claim.leaf for each in answer.found}
+        answer = replace(answer, found=[*answer.found, *_read_claims(api, fleet, unfound)])
     found = {each.claim.leaf: each for each in answer.of_leaves if each.claim.leaf in leaves}
     recordless = answer.of_recordless_releases
     for leaf in leaves:
         if marked := recordless.get(leaf.ref):
             found[leaf] = replace(marked, claim=replace(marked.claim, leaf=leaf))
     return found
+
+
+def _read_claims(api: Api, fleet: str, leaves: Collection[LeafId]) -> Iterator[Marked]:
+    for leaf in leaves:
+        if live := _read_by_name(api, leaf):
+            claims = claims_on_record(live, api.uid) if leaf.is_release else claims_on(live, api.uid)
+            if claim := claims.get(claim_key(fleet, leaf)):
+                yield Marked(claim, live)
+
+
+def _read_by_name(api: Api, leaf: LeafId) -> Json | None:
+    """Gives the leaf's object, or its release's newest record."""
+    try:
+        if not leaf.is_release:
+            return api.get(leaf.ref)
+        records = records_of(api, leaf.ref)
+    except ApiError as error:
+        if error.code != 403:
+            raise
+        return None  # a run that may not read it has not written it
+    return records[-1].secret if records else None
 
 
 def _revision(record: Json) -> int:
