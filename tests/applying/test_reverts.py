@@ -1,6 +1,7 @@
 """A run fails halfway, and then the files are put back or put right."""
 
 import pytest
+from applying.bench import statuses
 
 from support.documents import cluster, config_map, job, profile, release, service
 from support.planes import eventually
@@ -60,3 +61,35 @@ def test_a_job_that_has_removed_itself_is_not_run_again_after_a_failed_rename(be
     with edge1.writes() as writes:
         bench.up()
     assert [each for each in writes if each[1] == "jobs"] == []
+
+
+def test_a_revert_restores_a_release_whose_removal_failed(bench, edge1):
+    t = bench.name
+    stuck = config_map(t)
+    documents = cluster("edge-1"), profile("core", releases=[release(t, bench.chart("app", stuck))])
+    bench.write(*documents)
+    bench.up()
+    edge1.patch(stuck, {"metadata": {"finalizers": ["example.com/hold"]}})
+    bench.write(cluster("edge-1"), deleteTimeout="1s")
+    bench.failing_up()
+    edge1.patch(stuck, {"metadata": {"finalizers": None}})
+
+    bench.write(*documents)
+    bench.up()
+    assert edge1.uid(stuck)
+    assert statuses(edge1, t)[-1] == "deployed"
+
+
+@pytest.mark.parametrize("granularity", ["object"])
+def test_a_revert_restores_a_manifest_whose_removal_failed(bench, edge1):
+    stuck = config_map(bench.name)
+    bench.manifests(stuck)
+    bench.up()
+    edge1.patch(stuck, {"metadata": {"finalizers": ["example.com/hold"]}})
+    bench.write(cluster("edge-1"), deleteTimeout="1s")
+    bench.failing_up()
+    edge1.patch(stuck, {"metadata": {"finalizers": None}})
+
+    bench.manifests(stuck)
+    bench.up()
+    assert edge1.uid(stuck)

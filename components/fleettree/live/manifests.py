@@ -100,7 +100,8 @@ def confirm(step: Step) -> Json | None:
     live = retry(Deadline("30s"), lambda: api.get(step.leaf.ref, manifest["apiVersion"]))
     if live is None or terminating(live) or not _is_claimed(step, api, live):
         return None
-    if SEEN in step.outputs or changed_paths(api, manifest, step.settings.ignore):
+    lacks_fingerprint = DIGEST in step.inputs and SEEN not in step.outputs
+    if not lacks_fingerprint or changed_paths(api, manifest, step.settings.ignore):
         return step.outputs
     return step.outputs | _fingerprint(step, live)
 

@@ -22,7 +22,15 @@ from fleettree.ownership.marks import CONTENT_MANAGER, claims_on
 from fleettree.ownership.release_marks import HELM_MANAGER
 from fleettree.stack.stored import release_in
 
-__all__ = ["crd_drift", "delete", "ensure", "object_drift", "read"]
+__all__ = ["confirm", "crd_drift", "delete", "ensure", "object_drift", "read"]
+
+
+def confirm(step: Step) -> Json | None:
+    """Gives a leaf's outputs without a write. None if the release is gone, or its removal has begun."""
+    api = step.api()
+    history = History(api, step.leaf.ref)
+    is_whole = history.installed and not history.being_removed
+    return step.outputs if is_whole and not step.own_keys(api).isdisjoint(history.claims()) else None
 
 
 def read(step: Step) -> tuple[Json, Json] | None:

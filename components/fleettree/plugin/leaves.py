@@ -57,7 +57,7 @@ def reasons_to_write(step: Step, old_inputs: Json) -> list[str]:
 
 
 def _needs_a_look(step: Step) -> bool:
-    return step.name in step.run.maybe_removed
+    return step.name in step.run.maybe_removed and not step.outputs.get(stored.HOOK_ONLY)
 
 
 def with_inherited(step: Step, old_inputs: Json) -> tuple[Step, Json]:
@@ -76,7 +76,7 @@ def ensure(step: Step, old_inputs: Json) -> Json:
     outputs = None if reasons_to_write(step, old_inputs) else step.outputs
     lacks_fingerprint = handed_over and DIGEST in step.inputs and SEEN not in step.outputs
     if outputs and (lacks_fingerprint or _needs_a_look(step)):
-        outputs = manifests.confirm(_with_text(step))
+        outputs = releases.confirm(step) if step.leaf.is_release else manifests.confirm(_with_text(step))
     if outputs is None:
         outputs = _write(_with_text(step), old_inputs)
     step.run.recorded.add(step.leaf)

@@ -153,15 +153,15 @@ def _cluster_nodes(
         gate = _pass_gate(branch, part, after, earlier.get((name, part.name)))
         ends[part.name] = branch.fill(part, gate, borrowed, marked=part.name in plan.waves)
         trunk.nodes += branch.taken()
-    if last_bundles := _bundles_without_dependents(trunk.nodes):
-        trunk.marker("end", last_bundles)
+    if last := _holders_without_dependents(trunk.nodes):
+        trunk.marker("end", last)
     return trunk.nodes
 
 
-def _bundles_without_dependents(nodes: Sequence[Node]) -> list[Key]:
-    """A delete that fails halfway leaves a bundle in the state as if whole. Only a lost dependent tells."""
+def _holders_without_dependents(nodes: Sequence[Node]) -> list[Key]:
+    """A half-deleted resource stays in the state as if whole. Only a lost dependent tells."""
     needed = {key for node in nodes for key in node.after}
-    return [node.key for node in nodes if node.members and node.key not in needed]
+    return [node.key for node in nodes if node.key.holds_leaves and node.key not in needed]
 
 
 def _pass_gate(branch: Branch, part: Part, after: list[Key], wave: tuple[Key, ...] | None) -> list[Key]:

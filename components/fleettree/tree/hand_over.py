@@ -66,9 +66,9 @@ def _newest_records(state: State, names: ClusterNames) -> dict[LeafId, Stored]:
 
 
 def find_maybe_removed(state: State, names: ClusterNames) -> set[LeafId]:
-    """Finds the members of each bundle that nothing depends on: a run may have begun to delete it."""
+    """Finds the leaves of each resource that nothing depends on: a run may have begun to delete it."""
     needed = {key for each in state.nodes.values() for key in each.node.after}
-    return {names.leaf_today(each.leaf) for each in state.leaves if each.bundle and each.bundle not in needed}
+    return {names.leaf_today(each.leaf) for each in state.leaves if each.holder not in needed}
 
 
 def _agree(one: Stored, other: Stored) -> bool:

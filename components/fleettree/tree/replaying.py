@@ -37,9 +37,9 @@ def split_off_frozen_parts(
     ]
     if twice := [node for node in planned if node.key in taken]:
         raise Refused(f"{twice[0].key.name} is on its way between two profiles. Run `up` for both")
-    # A bundle that nothing depends on may be half deleted, and a new edge would hide that.
+    # A resource that nothing depends on may be half deleted, and a new edge would hide that.
     needed = {key for each in state.nodes.values() for key in each.node.after}
-    doubted = {node.key.base for node in replayed if node.members and node.key not in needed}
+    doubted = {node.key.base for node in replayed if node.key.holds_leaves and node.key not in needed}
     planned = [
         replace(node, after=tuple(key for key in node.after if key not in doubted)) for node in planned
     ]
