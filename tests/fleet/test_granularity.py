@@ -1,5 +1,6 @@
 """`granularity: profile`: few resources, digests in the state, and every guarantee as before."""
 
+import base64
 import json
 
 import pytest
@@ -240,3 +241,16 @@ def test_a_refresh_repairs_the_rest_of_a_bundle_that_loses_an_object(fleet, edge
     fleet.up("--refresh")
     assert edge1.get(edited)["data"] == {"key": "value"}
     assert edge1.uid(removed)
+
+
+def test_a_preview_hides_a_secret_that_the_files_no_longer_use(fleet):
+    t = fleet.name
+    fleet.pulumi("config", "set", "--secret", "token", "t0ken5zq9x")
+    manifests = [config_map(t, key=each) for each in ('Bearer {{ secret("token") | b64encode }}', "public")]
+    fleet.write(cluster("edge-1"), profile("core", manifests[0]))
+    fleet.up()
+
+    fleet.write(cluster("edge-1"), profile("core", manifests[1]))
+    shown = fleet.pulumi("preview", "--diff")
+    assert "public" in shown
+    assert base64.b64encode(b"t0ken5zq9x").decode() not in shown

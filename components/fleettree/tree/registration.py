@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from fleettree.formats.json_text import Json
 from fleettree.kube import waiting
 from fleettree.ownership.leaves import MANAGEMENT, LeafId
 from fleettree.stack import stored
+from fleettree.stack.intent import Intent
 from fleettree.stack.nodes import Key, Node, marker_key
 from fleettree.stack.outcomes import removal_lines, write_outcomes
 from fleettree.stack.stored import ResourceSettings, Secret
@@ -47,7 +49,7 @@ class Registration:
         for warning in describe(self._prepared.warnings):
             pulumi.warn(warning)
         self._tell_forecast()
-        pulumi.runtime.invoke(stored.ANNOUNCE, announcement(intent=self._prepared.intent.text()))
+        pulumi.runtime.invoke(stored.ANNOUNCE, announcement(intent=self._intent().text()))
         for node in self._prepared.nodes:
             options = pulumi.ResourceOptions(
                 parent=self.resources[node.parent] if node.parent else None,
@@ -66,6 +68,14 @@ class Registration:
         # Only here, since a new output would show in the preview of a stack that has not changed.
         if self.run_inputs.environment.fleet.spec.granularity == "profile":
             export_addons(self._prepared, self.run_inputs, self._all_succeeded)
+
+    def _intent(self) -> Intent:
+        """A preview shows live values, and one may be a secret that the files no longer use."""
+        intent = self._prepared.intent
+        if not pulumi.runtime.is_dry_run():
+            return intent
+        configured = map(pulumi.runtime.get_config, pulumi.runtime.get_config_secret_keys_env())
+        return replace(intent, secrets=sorted({*intent.secrets, *filter(None, configured)}))
 
     async def _all_succeeded(self, keys: Iterable[Key]) -> bool:
         return all([await sdk.succeeded(self.resources[key]) for key in keys])
