@@ -10,8 +10,8 @@ REFUSED = service("refused", ports=[{"port": 0}])
 BOTH = pytest.mark.parametrize("granularity", ["profile", "object"])
 
 
-def renamed():
-    return cluster("edge-a", "edge-1", previousNames=["edge-1"])
+def renamed(**spec):
+    return cluster("edge-a", "edge-1", previousNames=["edge-1"], **spec)
 
 
 @BOTH
@@ -46,6 +46,22 @@ def test_a_failed_rename_that_also_dropped_an_object_can_be_reverted(bench, edge
     bench.write(*documents)
     bench.up()
     assert (edge1.uids(staying, dropped), edge1.marks(staying)) == before
+
+
+@BOTH
+def test_protection_covers_what_a_failed_rename_left_under_the_old_name(bench, edge1):
+    t = bench.name
+    staying, moved = config_map(t), config_map(f"{t}-moved")
+    bench.write(cluster("edge-1", protect=True), profile("core", staying, moved))
+    bench.up()
+    before = edge1.uids(staying, moved)
+    first = profile("first", moved, config_map(f"{t}-bad", **{"no key": ""}))
+    bench.write(renamed(protect=True), first, profile("core", staying, dependsOn=["first"]))
+    bench.failing_up()
+
+    bench.write()
+    assert "protect is set" in bench.engine.destroy()[0]
+    assert edge1.uids(staying, moved) == before
 
 
 def test_a_job_that_has_removed_itself_is_not_run_again_after_a_failed_rename(bench, edge1):

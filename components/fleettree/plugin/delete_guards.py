@@ -8,6 +8,7 @@ from fleettree.errors import FleetError, HeldBack, Refused, describe
 from fleettree.live.gone import refuse_gone_that_answer
 from fleettree.live.run import Run
 from fleettree.ownership.leaves import Owner
+from fleettree.stack.state import State
 
 
 def refuse_removal(run: Run, owner: Owner) -> None:
@@ -42,9 +43,19 @@ def _ask_guards(run: Run, owner: Owner) -> str:
     """The engine orders this stack's clusters before their providers, but knows nothing of other shards."""
     state, environment = run.states.own(), run.documents
     others = run.states.others() if owner.kind == "provider" else []
-    own = Deployed(owners={owner: state.deployed_owners.get(owner, DeployedOwner())})
+    own = Deployed(owners={owner: _record_of(owner, state)})
     deployed = Deployed.together([own, *(Deployed(owners=each.deployed_owners) for each in others)])
     scope = run.options.scope(ClusterNames.of(environment), deployed)
     refuse_gone_that_answer(run.options.gone & {owner.name, run.today(owner).name}, state, environment)
     changes = compare_without(deployed, environment, {owner}, scope)
     return "\n".join(describe(refusals(changes, Allowances(destroying=True))))
+
+
+def _record_of(owner: Owner, state: State) -> DeployedOwner:
+    """After a rename that failed, resources with the old name are in the component of the new one."""
+    if owner in state.deployed_owners:
+        return state.deployed_owners[owner]
+    for each in state.records:
+        if each.leaf.owner == owner and each.node.owner:
+            return state.deployed_owners[each.node.owner]
+    return DeployedOwner()
