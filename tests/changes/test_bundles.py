@@ -2,13 +2,16 @@
 
 import json
 
+from fleettree.changes.cluster_names import ClusterNames
 from fleettree.objects.kinds import Ref
 from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.ownership.marks import claim_key
-from fleettree.stack import bundles
+from fleettree.stack import bundles, stored
 from fleettree.stack.additions import Addition, additions_in, with_additions
-from fleettree.stack.nodes import leaf_key
+from fleettree.stack.nodes import Node, leaf_key, owner_key
+from fleettree.stack.state import State
 from fleettree.stack.stored import ResourceSettings, revealed
+from fleettree.tree.hand_over import find_inherited
 
 OWNER = Owner("cluster", "edge")
 LEAVES = [
@@ -59,3 +62,13 @@ def test_an_objects_name_is_not_taken_for_a_generation():
     key = leaf_key(LEAVES[3])
     assert (key.generation, key.leaf) == (0, LEAVES[3])
     assert (key.in_generation(2).generation, key.in_generation(2).leaf) == (2, LEAVES[3])
+
+
+def test_a_bundle_does_not_inherit_the_secret_that_a_refresh_has_shown():
+    secret = {stored.SIGNATURE_KEY: stored.SECRET_SIGNATURE, "plaintext": '"hunter2"'}
+    outputs = {"cluster": "one", "claim": "c", "drift": ["data.key"]}
+    drifted = {"urn": leaf_key(LEAVES[0]).urn("p", "dev"), "type": stored.MANIFEST}
+    state = State({"deployment": {"resources": [drifted | {"outputs": outputs | {"manifest": secret}}]}})
+    key = owner_key(OWNER).child(stored.MANIFESTS, "edge/manifests")
+    bundle = Node(key=key, parent=None, owner=OWNER, members=(LEAVES[0],))
+    assert find_inherited([bundle], state, ClusterNames())[str(LEAVES[0])]["outputs"] == outputs

@@ -156,9 +156,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
                 name=Key(types, name).base.name,
                 resource=key_of(urn),
                 inputs=_plain(inputs),
-                outputs={key: value for key, value in _plain(outputs).items() if key != "manifest"}
-                if outputs
-                else {},
+                outputs=stored.recorded_outputs(_plain(outputs)) if outputs else {},
                 warn=partial(self._log, urn, proto.WARNING),
             )
             waiting.listener.set(partial(self._tell_wait, urn, step, inputs))

@@ -46,9 +46,10 @@ class Stored:
     def leaf(self) -> LeafId:
         return self.node.key.leaf
 
-    @property
+    @cached_property
     def outputs(self) -> Json:
-        return {} if self.resource["type"].startswith(_STOCK) else self.resource.get("outputs") or {}
+        given = {} if self.resource["type"].startswith(_STOCK) else self.resource.get("outputs") or {}
+        return stored.recorded_outputs(given)
 
     @property
     def given(self) -> Json:

@@ -97,6 +97,11 @@ _STORED_AS = {"keep_when": "spare"}
 _DEFAULTS = {each.name: getattr(ResourceSettings(), each.name) for each in fields(ResourceSettings)}
 
 
+def recorded_outputs(outputs: Json) -> Json:
+    """Leaves out the live manifest, which a refresh adds only to show it. It may be secret."""
+    return {key: value for key, value in outputs.items() if key != "manifest"}
+
+
 def sealed_values(values: Json) -> Json:
     """Helm values with each one secret, so that a preview names what changed and shows none of it."""
     return {
