@@ -1,8 +1,11 @@
 """`--profile` and `--through-wave`: all else is left as it is, and guards see only what the run would do."""
 
+from dataclasses import replace
+
 import pytest
 from changes.fleets import changes_between, plan_of, told
 
+from fleettree.changes.deployed import Deployed
 from fleettree.changes.narrowing import Narrowing
 from fleettree.changes.refusals import Allowances, refusals
 from support.documents import cluster, config_map, profile, provider
@@ -86,6 +89,17 @@ def test_a_cluster_that_cannot_be_changed_in_part_is_left_with_a_warning(after, 
 
     assert told(changes) == []
     assert [why in each.message for each in changes.warnings] == [True]
+
+
+def test_a_rename_that_failed_still_takes_a_run_for_all_profiles():
+    profiles = profile("a", A), profile("b", B)
+    before, after = (
+        plan_of(EDGE, *profiles),
+        plan_of(cluster("new", "edge", previousNames=["edge"]), *profiles),
+    )
+    deployed = replace(Deployed.of(after), leaves=Deployed.of(before).leaves)
+
+    assert told(changes_between(before, after, deployed, narrowing=only("a"))) == []
 
 
 def test_withdrawing_takes_the_named_profile_though_the_documents_want_it():

@@ -87,9 +87,7 @@ def _frozen(deployed: Deployed, plan: Plan, scope: RunScope) -> set[Owner]:
     """A paused cluster is frozen in every plan that has it, under its deployed name and under today's."""
     paused = {Owner("cluster", name) for name, each in plan.clusters.items() if each.document.spec.paused}
     frozen = {*scope.frozen, *paused}
-    # After a rename that failed, some leaves still have the cluster's old name.
-    owners = {*deployed.owners, *(leaf.owner for leaf in deployed.leaves)}
-    return frozen | {owner for owner in owners if scope.names.owner_today(owner) in frozen}
+    return frozen | {owner for owner in deployed.all_names if scope.names.owner_today(owner) in frozen}
 
 
 def _retired(deployed: Deployed, plan: Plan, scope: RunScope) -> set[Owner]:

@@ -58,6 +58,11 @@ class Deployed:
         titles = {each.part for each in self.leaves.values()}
         return {title.removeprefix("Profile ") for title in titles if title.startswith("Profile ")}
 
+    @property
+    def all_names(self) -> set[Owner]:
+        """The owners, and the old names that a rename which failed has left on some leaves."""
+        return {*self.owners, *(leaf.owner for leaf in self.leaves)}
+
     @classmethod
     def of(cls, plan: Plan) -> Self:
         """What is deployed once the plan has been applied."""

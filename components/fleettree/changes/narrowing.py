@@ -136,7 +136,7 @@ class _Narrower:
         partly = self._clusters & changing & {each.owner for each in left}
         renamed = {
             self._names.owner_today(each)
-            for each in self._deployed.owners
+            for each in self._deployed.all_names
             if each.name in self._names.renames
         }
         for owner in sorted(partly):
