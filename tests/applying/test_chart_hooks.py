@@ -5,6 +5,7 @@ import json
 from applying.bench import annotated, hook
 
 from support.documents import config_map, job
+from support.planes import eventually
 
 FROM_VALUES = "{{ toYaml .Values.extra }}"
 
@@ -33,6 +34,13 @@ def test_a_failed_hook_is_named_and_the_objects_are_not_written(bench, edge1):
     bench.release(config_map(t), hook(job(t, image="always-fails"), "pre-install"))
     assert f"the pre-install hook {t} of Release default/{t} on edge-1 failed" in bench.failing_up()
     assert edge1.lacks(config_map(t))
+
+
+def test_a_failed_hook_is_seen_though_its_job_removes_itself_at_once(bench, edge1):
+    task = job(bench.name, image="always-fails", ttlSecondsAfterFinished=0)
+    bench.release(hook(task, "pre-install"))
+    assert f"Job default/{bench.name} failed" in bench.failing_up()
+    eventually(lambda: edge1.lacks(task))
 
 
 def test_a_job_that_failed_is_run_again_whatever_its_delete_policy(bench, edge1):

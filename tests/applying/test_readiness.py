@@ -88,6 +88,10 @@ CASES = {
     "a ReplicaSet with no Pods": (live("ReplicaSet"), WAITING),
     "a Job that runs": (live("Job", None, "batch/v1", startTime="now"), WAITING),
     "a Job that failed": (live("Job", None, "batch/v1", conditions=conditions(Failed="True")), FAILED),
+    "a failed Job that is being deleted": (
+        live("Job", None, "batch/v1", {"deletionTimestamp": "now"}, conditions=conditions(Failed="True")),
+        FAILED,
+    ),
     "a Pod that has ended": (live("Pod", None, "v1", phase="Succeeded"), READY),
     "a claim that is Pending": (live("PersistentVolumeClaim", None, "v1", phase="Pending"), WAITING),
     "a claim that is Bound": (live("PersistentVolumeClaim", None, "v1", phase="Bound"), READY),

@@ -1,13 +1,13 @@
 """Runs hooks as Helm does, but replaces and deletes only what is provably ours and may go."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from fleettree.errors import FleetError, Refused
 from fleettree.formats.json_text import Json
-from fleettree.kube.api import Api
+from fleettree.kube.api import Api, uid_of
 from fleettree.kube.waiting import Deadline, retry
 from fleettree.live.applier import Applier
 from fleettree.live.awaiting import await_ready
@@ -18,8 +18,10 @@ from fleettree.live.step import Step
 from fleettree.live.wanted import Wanted
 from fleettree.objects.hooks import BEFORE_CREATION, FAILED, SUCCEEDED, Hook, hooks_for, runs_once
 from fleettree.objects.kinds import CRD, NAMESPACE, VOLUMES, Ref, annotations_of, with_metadata
-from fleettree.objects.readiness import has_failed, why_not_done
+from fleettree.objects.readiness import has_failed, removes_itself, why_not_done
 from fleettree.ownership.marks import ON_REMOVAL, claims_on
+
+_EXPIRY = "ttlSecondsAfterFinished"
 
 
 class HookFailed(FleetError):
@@ -71,12 +73,34 @@ class HookRunner:
         self.made.append(wanted)
         try:
             self._refuse_loss(wanted, self._delete(wanted, deadline, lambda live: _is_made_anew(hook, live)))
-            Applier(self.step, self.api, deadline).write([wanted])
-            if runs_once(hook.manifest):
-                await_ready(self.api, [hook.manifest], deadline, why_not_done)
+            with self._expiry_put_off(wanted):
+                Applier(self.step, self.api, deadline).write([wanted])
+                if runs_once(hook.manifest):
+                    await_ready(self.api, [wanted.manifest], deadline, why_not_done)
             run["phase"] = "Succeeded"
         finally:
             run["completed_at"] = _now()
+
+    @contextmanager
+    def _expiry_put_off(self, wanted: Wanted) -> Iterator[None]:
+        """A Job that removes itself could be gone before anyone has seen that it failed."""
+        if not removes_itself(wanted.manifest):
+            yield
+            return
+        spec = dict(wanted.manifest["spec"])
+        expiry = {"spec": {_EXPIRY: spec.pop(_EXPIRY)}}
+        wanted.manifest = wanted.manifest | {"spec": spec}
+
+        def restore() -> None:
+            live = self.api.get(wanted.ref)
+            if live and wanted.live and uid_of(live) == uid_of(wanted.live):
+                self.api.patch(live, expiry, wanted.manager)
+
+        try:
+            yield
+        finally:
+            with suppress(FleetError):  # it then goes with its release or profile
+                retry(Deadline("30s"), restore)
 
     def _clean_up(self, hooks: Sequence[Hook], when: str) -> None:
         for hook in hooks:

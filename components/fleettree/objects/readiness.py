@@ -39,7 +39,9 @@ def why_not_ready(live: Json) -> str | None:
     ref = Ref.of(live)
     if ref.group_kind == FLUX_REPOSITORY and live["spec"].get("type") == "oci":
         return None  # Flux never looks at it, so its status keeps the CRD's default of "not seen yet"
-    reason = _unseen(live) or _RULES.get(ref.group_kind, _conventional)(live)
+    rule = _RULES.get(ref.group_kind, _conventional)
+    # A Job that has failed may be removing itself, and would count as done once it is gone.
+    reason = rule(live) if has_failed(live) else _unseen(live) or rule(live)
     return reason and f"{ref} is not ready: {reason}"
 
 
