@@ -60,25 +60,33 @@ def with_helm_hooks(text: str, namespace: str) -> str:
 
 
 def take_argo_hooks(text: str, namespace: str) -> tuple[str, list[Json]]:
-    """Returns the text without Argo CD's hooks, and an entry of a release's `hooks` for each."""
+    """Returns the text without Argo CD's hooks, and an entry of a release's `hooks` for each.
+
+    What Argo CD never applies it does not prune either. So that is listed too, as a hook of no event.
+    """
     rest, entries = "", []
+    for document in _DOCUMENT_START.split(text):
+        skipped = (each for each in _objects(document, namespace) if as_helm_hook(each) is None)
+        entries += [_hook_entry(each, document, []) for each in skipped]
     for document in _DOCUMENT_START.split(with_helm_hooks(text, namespace)):
         objects = _objects(document, namespace)
         if objects and {ARGO_HOOK, HELM_HOOK} <= annotations_of(objects[0]).keys():
-            entries.append(_hook_entry(objects[0], document))
+            entries.append(
+                _hook_entry(objects[0], document, annotations_of(objects[0])[HELM_HOOK].split(","))
+            )
         else:
             rest += document
     return rest, entries
 
 
-def _hook_entry(manifest: Json, document: str) -> Json:
-    annotations, source = annotations_of(manifest), _SOURCE.match(document)
+def _hook_entry(manifest: Json, document: str, events: list[str]) -> Json:
+    annotations, source = annotations_of(manifest) if events else {}, _SOURCE.match(document)
     return {
         "name": manifest["metadata"]["name"],
         "kind": manifest["kind"],
         "path": source[1] if source else "",
         "manifest": to_yaml(manifest),
-        "events": annotations[HELM_HOOK].split(","),
+        "events": events,
         "weight": int(annotations.get(HELM_WEIGHT, 0)),
         "delete_policies": annotations.get(HELM_POLICY, BEFORE_CREATION).split(","),
     }

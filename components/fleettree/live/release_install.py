@@ -173,7 +173,7 @@ class _Installation:
         history, members = self._history, self._members
         objects = [members.wanted(each) for each in revision.objects]
         hooks = [
-            each for each in revision.hooks if each.events != {"test"} and self._release.get("hooks", True)
+            each for each in revision.hooks if each.events - {"test"} and self._release.get("hooks", True)
         ]
         before, after = f"pre-{operation.name}", f"post-{operation.name}"
         runner = members.hook_runner(self._timeout)
