@@ -173,6 +173,27 @@ def test_an_atomic_install_that_fails_does_not_delete_what_it_adopted(bench, edg
     assert edge1.uid(config_map(bench.name)) == theirs
 
 
+def test_an_atomic_upgrade_that_fails_does_not_delete_what_it_adopted(bench, edge1):
+    t = bench.name
+    bench.release(service(t), atomic=True)
+    bench.up()
+    theirs = edge1.create(config_map(t))
+    bench.release(service(t), config_map(t), broken(t), atomic=True, profile={"adopt": "own"})
+    assert "rolled back" in bench.failing_up()
+    assert edge1.uid(config_map(t)) == theirs
+
+
+def test_an_atomic_upgrade_that_fails_after_the_record_was_lost_deletes_nothing(bench, edge1):
+    t = bench.name
+    bench.release(config_map(t), atomic=True)
+    bench.up()
+    before = edge1.uids(config_map(t))
+    edge1.delete(edge1.records(t)[0])
+    bench.release(config_map(t), broken(t), atomic=True)
+    bench.failing_up()
+    assert edge1.uids(config_map(t)) == before
+
+
 def test_an_atomic_upgrade_that_fails_rolls_back_with_its_hooks(bench, edge1):
     t = bench.name
     undo = hook(config_map(f"{t}-undo"), "post-rollback")

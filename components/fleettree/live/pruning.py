@@ -46,14 +46,16 @@ class Pruning:
             going_too={uid_of(record.secret) for record in history.records},
         )
 
-    def prune(self, crds: Sequence[Wanted], *, keep_claimed: bool = False) -> None:
+    def prune(
+        self, crds: Sequence[Wanted], *, keep_claimed: bool = False, sparing: Sequence[Ref] = ()
+    ) -> None:
         """Removes what earlier revisions had and the newest has not, but for hooks that it may still need.
 
-        `keep_claimed` is for a rollback: the earlier chart's crds/ are not known.
+        The options are for a rollback, which knows no earlier crds/, and deletes only what its upgrade made.
         """
         newest = self._history.records[-1].revision
         manifests = [*newest.objects, *(hook.manifest for hook in newest.hooks), *(c.manifest for c in crds)]
-        self._staying = {Ref.of(each).key for each in manifests}
+        self._staying = {Ref.of(each).key for each in manifests} | {ref.key for ref in sparing}
         listed = _doomed([*self._history.objects(), *self._history.hook_objects()])
         known = listed if keep_claimed else self._claimed() | self._recorded() | listed
         self._in_reverse(self._remove, {ref: v for ref, v in known.items() if ref.key not in self._staying})

@@ -21,6 +21,7 @@ from fleettree.live.records_elsewhere import bring_records_home
 from fleettree.live.release_history import History
 from fleettree.live.release_objects import Members, ignored_paths, recorded_objects
 from fleettree.live.release_removal import uninstall
+from fleettree.live.removal import why_irreplaceable
 from fleettree.live.side_by_side import side_by_side
 from fleettree.live.step import Step, Unfinished
 from fleettree.objects.kinds import CASCADING_KINDS, Ref, labels_of
@@ -85,6 +86,7 @@ class _Installation:
         )
         self._timeout = self._release.get("timeout") or step.settings.timeout
         self._crds: list[Claimed] = []
+        self._found: list[Json] = []  # the objects that were there before the last attempt
         self._maybe_written = False
 
     def run(self) -> Json:
@@ -178,6 +180,7 @@ class _Installation:
         before, after = f"pre-{operation.name}", f"post-{operation.name}"
         runner = members.hook_runner(self._timeout)
         self._applier().admit(objects)
+        self._found = [each.live for each in objects if each.live]
         runner.admit(hooks, [before, after])
         self._mark()
         pending = with_status(revision.release, f"pending-{operation.name}", operation.begun)
@@ -206,24 +209,31 @@ class _Installation:
     def _undo(self) -> str:
         """Returns what to add to the error."""
         try:
+            earlier = [Ref.of(each) for each in self._found if self._would_be_lost(each)]
             if good := self._history.last_good:
-                self._roll_back(good)
+                self._roll_back(good, earlier)
                 return f". It was rolled back to revision {good.number}"
-            if self._members.claim.adopted:
+            if earlier or self._members.claim.adopted:
                 return ""  # removing it would delete what was there before
             uninstall(self._members, hooks=False)
         except FleetError as error:
             return f". Undoing that failed too: {error}"
         return ". It was removed again"
 
-    def _roll_back(self, good: Record) -> None:
+    def _would_be_lost(self, live: Json) -> bool:
+        """What another release or a manifest had goes back to that one."""
+        if claims_on(live, self._api.uid) or self._members.givers_of(live):
+            return False
+        return why_irreplaceable(self._api, live, live, self._members.claim) is None
+
+    def _roll_back(self, good: Record, sparing: list[Ref]) -> None:
         earlier, description = good.revision.release, f"Rollback to {good.number}"
         info = earlier["info"] | {"last_deployed": datetime.now(UTC).isoformat()}
         revision = Revision(earlier | {"version": self._history.records[-1].number + 1, "info": info})
         digest = labels_of(good.secret).get(DIGEST_LABEL, "") if good.made_by_fleettree else ""
         self._deploy(revision, _Operation("rollback", description, description, "Rollback"), digest)
         self._history.supersede()
-        Pruning(self._members).prune(self._crds, keep_claimed=True)
+        Pruning(self._members).prune(self._crds, keep_claimed=True, sparing=sparing)
         self._history.trim(pruned=True)
 
     def _note_what_runs(self) -> None:

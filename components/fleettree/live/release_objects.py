@@ -67,6 +67,11 @@ class Members:
     def has_seen(self, live: Json) -> bool:
         return uid_of(live) in self._uids
 
+    def givers_of(self, live: Json) -> list[Ref]:
+        """Finds the releases that had the object before this one, and still list it."""
+        earlier = {release_named_on(live), *releases_in(live, TAKEN_FROM)} - {self.history.ref}
+        return sorted(each for each in earlier if each and self.history_of(each).lists(live))
+
     def note(self, live: Json) -> None:
         self.recorded[Ref.of(live)] = live["apiVersion"], uid_of(live)
         self._uids.add(uid_of(live))
@@ -114,10 +119,7 @@ class ReleaseObject(Wanted):
         return True
 
     def remember_givers(self, live: Json, without: Ref | None = None) -> None:
-        """Notes the releases that had the object before this one, and still list it."""
-        members = self.members
-        earlier = {release_named_on(live), *releases_in(live, TAKEN_FROM)} - {members.history.ref, without}
-        self._givers = sorted(each for each in earlier if each and members.history_of(each).lists(live))
+        self._givers = [each for each in self.members.givers_of(live) if each != without]
 
     def _take(self, live: Json, named: Ref | None) -> None:
         members = self.members
