@@ -7,6 +7,7 @@ from importers.workspace import cluster, config_map, document, leaves, warned
 from fleettree.formats.json_text import to_yaml
 from fleettree.reports.rendering import rows_of
 from support.documents import crd, deployment
+from support.encryption import encrypter
 
 LEAVES = {"mismatch", "retirement"}
 
@@ -189,6 +190,35 @@ def test_a_chart_may_emit_applications_beside_its_objects(work):
         "parent": "application/parent",
     }
     assert [each.shown["kind"] for each in rows_of(plan, expand_charts=True)] == ["ConfigMap", "ConfigMap"]
+
+
+def with_encrypted_values(work, monkeypatch, template):
+    put(work, "app/all.yaml", note("note"))
+    put_chart(work, "apps", template)
+    encrypter(work.root / "key", monkeypatch)(
+        work.root / "apps/secrets.yaml", "word: hunter2\nwanted: false\n"
+    )
+    return application("parent", "apps", source={"helm": {"valueFiles": ["secrets://secrets.yaml"]}})
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        to_yaml(application(annotations={"word": "{{ .Values.word | b64enc }}"})),
+        to_yaml(application(annotations={"word": "{{ required `a word` .Values.word }}"})),
+        "{{ if .Values.wanted }}\n" + to_yaml(application()) + "{{ end }}",
+    ],
+    ids=["encoded", "required", "switch"],
+)
+def test_an_emitted_application_is_not_made_from_a_secrets_placeholder(work, monkeypatch, template):
+    assert "depend on an encrypted value" in refusal(work, with_encrypted_values(work, monkeypatch, template))
+
+
+def test_a_chart_that_emits_applications_may_use_secrets_in_its_own_objects(work, monkeypatch):
+    template = (
+        to_yaml(application()) + "---\n" + to_yaml(note("own", word="{{ required `it` .Values.word }}"))
+    )
+    assert set(deployed(work, with_encrypted_values(work, monkeypatch, template))) == {"note", "parent"}
 
 
 def test_differences_to_ignore_become_pointers(work):

@@ -23,6 +23,7 @@ from fleettree.sources import sops
 from fleettree.sources.charts import chart_in, template
 
 _OF_APPLICATIONS = "argocd-apps"
+_EMITTED = ("Application", "ApplicationSet")
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class Chart:
         ]
         for name, value in settings:
             path = name.text()
-            below = self._over_files(own, secrets=False) if "[" in path else own
+            below = self._over_files(own) if "[" in path else own
             with blamed_on(name):
                 own = merge_values(own, setting_layer(below, path, value))
         return own
@@ -123,26 +124,27 @@ class Chart:
         text = self._source.expanded(given, given["value"].text(""))
         return read_setting(text, as_text=given["forceString"].flag())
 
-    def _text(self, file: _ValuesFile, asking: Field, *, secrets: bool = False) -> str:
+    def _text(self, file: _ValuesFile, asking: Field, hide: sops.Hide | None = None) -> str:
+        """`hide` gives what stands for each encrypted value."""
         with blamed_on(asking):
             if file.repository is None:
                 raise FleetError(f"{file.path} is inside a remote chart, and is needed to read this source")
             path = file.repository.path(file.path)
             shown = file.repository.tree.shown(path)
             text = read_text(path, shown)
-            if sops.is_encrypted(text) and not secrets:
+            if not sops.is_encrypted(text):
+                return text
+            if hide is None:
                 raise FleetError(
                     f"{shown} is encrypted, so it cannot go into a parameter. Use `valuesObject`"
                 )
-            if sops.is_encrypted(text):
-                encrypted = self._source.hub.repositories.sources.sops_file(path, shown)
-                return encrypted.masked_documents(lambda cipher, _: sops.placeholder(cipher), manifests=False)
-            return text
+            encrypted = self._source.hub.repositories.sources.sops_file(path, shown)
+            return encrypted.masked_documents(hide, manifests=False)
 
-    def _over_files(self, own: Json, *, secrets: bool) -> Json:
+    def _over_files(self, own: Json, hide: sops.Hide | None = None) -> Json:
         merged: Json = {}
         for file in self._files:
-            text = self._text(file, self._helm["valueFiles"], secrets=secrets)
+            text = self._text(file, self._helm["valueFiles"], hide)
             with blamed_on(self._helm["valueFiles"]):
                 merged = merge_values(merged, parse_values(text, file.path))
         return merge_values(merged, own)
@@ -172,8 +174,26 @@ class Chart:
         )
 
     def objects(self) -> list[Made]:
+        """No key is used, so Argo CD's documents must come out the same whatever is encrypted."""
+        own = self.release["values"]
+        values = self._over_files(own, lambda cipher, _: sops.placeholder(cipher))
+        blank, found = self._over_files(own, lambda *_: ""), self._rendered(values)
+        if blank == values:
+            return found
+        try:
+            others = self._rendered(blank)
+        except FleetError:  # the chart requires one of them
+            others = self._rendered(self._over_files(own, lambda *_: "another"))
+        if _documents(found) != _documents(others):
+            raise self._helm["valueFiles"].error(
+                "the Applications that this chart makes depend on an encrypted value. "
+                "Name the encrypted file in the `valueFiles` of the Application that needs it"
+            )
+        return found
+
+    def _rendered(self, values: Json) -> list[Made]:
         source, release = self._source, self.release
-        sources, values = source.hub.repositories.sources, self._over_files(release["values"], secrets=True)
+        sources = source.hub.repositories.sources
         tree = sources.project
         which: Json = {
             key: value for key, value in release.items() if key in ("chart", "repository", "version")
@@ -184,6 +204,10 @@ class Chart:
             text = template(chart_in(sources, tree, which), release["name"], release["namespace"], values)
             found = objects_in(parse(text, release["chart"]))
         return [Made(value, lambda value: Derived(value, [], source.given.location)) for value, _ in found]
+
+
+def _documents(objects: list[Made]) -> list[Json]:
+    return [each.value for each in objects if each.ref.group == "argoproj.io" and each.ref.kind in _EMITTED]
 
 
 def _names_an_application(data: bytes) -> bool:
