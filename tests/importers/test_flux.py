@@ -217,6 +217,27 @@ def test_values_merge_in_fluxs_order(work):
     assert "8443" not in str(web.shown)
 
 
+@pytest.mark.parametrize(
+    ("built", "fields"),
+    [
+        (
+            helm_release("web"),
+            {"patches": [{"patch": to_yaml(helm_release("web", values={"word": "${WORD}"}))}]},
+        ),
+        (config_map("web"), {"commonMetadata": {"annotations": {"word": "${WORD}"}}}),
+    ],
+)
+def test_a_secret_that_is_substituted_into_a_kustomization_stays_secret_below_it(work, built, fields):
+    put(work, "app/all.yaml", built)
+    put(work, "middle/all.yaml", kustomization("app", "app", postBuild={"substitute": {"a": "b"}}, **fields))
+    middle = kustomization(
+        "middle", "middle", postBuild={"substituteFrom": [{"kind": "Secret", "name": "s"}]}
+    )
+    web = released(work, middle, supplied=[secret("s", "flux-system", WORD="hunter2")])["web"]
+    assert "hunter2" in str(web.body)
+    assert "hunter2" not in str(web.shown)
+
+
 def test_each_kind_of_source_gives_its_chart(work):
     put_chart(work, "charts/own")
     own = {"spec": {"chart": "./charts/own", "sourceRef": {"kind": "GitRepository", "name": "flux-system"}}}

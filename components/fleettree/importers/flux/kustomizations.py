@@ -1,6 +1,7 @@
 """A Kustomization: builds it, and makes one entry of `manifests` for what is not Flux's own."""
 
 import re
+from dataclasses import replace
 
 from fleettree.formats.json_text import Json
 from fleettree.importers.fields import Field, Foreign
@@ -60,6 +61,8 @@ def read_kustomization(home: Home, document: Foreign, unit: Unit, *, secret: boo
     edits |= _edits(spec, repository.components(spec, path))
     with blamed_on(spec["path"]):
         objects = built(home.repositories, repository, path, edits, spec["path"].location)
+    if secret and "patches" in edits:  # they may carry it into a document that is read next
+        objects = [replace(each, secret=True) for each in objects]
     entry = _metadata(spec) | entry_of(repository, path, edits, objects)
     if variables:
         read = [each for each in objects if is_flux_document(each) or not _exclusion(each)]
@@ -67,7 +70,7 @@ def read_kustomization(home: Home, document: Foreign, unit: Unit, *, secret: boo
         entry |= variables.entry_for(deployed(objects))
         with blamed_on(spec["postBuild"]):
             objects = [variables.filled(each) if each in read else each for each in objects]
-    entry["secret"] = entry.get("secret", False) or (secret and bool(edits))
+    entry["secret"] = entry.get("secret", False) or (secret and bool(edits or spec["commonMetadata"].data()))
     add_entry(home, unit, entry, objects)
     return objects
 

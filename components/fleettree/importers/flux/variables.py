@@ -23,7 +23,7 @@ class Variables:
             made,
             value=substituted(made.value, self.values),
             decrypt=decrypt and (lambda: substituted(decrypt(), self.values)),
-            secret=not self.secret.isdisjoint(variables_of(made.value)),
+            secret=made.secret or not self.secret.isdisjoint(variables_of(made.value)),
         )
 
     def entry_for(self, objects: list[Made]) -> Json:
