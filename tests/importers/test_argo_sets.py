@@ -1,6 +1,7 @@
 """Argo CD's ApplicationSets: generators, both forms of template, and what is kept."""
 
 import pytest
+from changes.fleets import changes_between
 from importers.gitops import (
     FINALIZER,
     URL,
@@ -9,9 +10,10 @@ from importers.gitops import (
     application_spec,
     argo_fleet,
     kept,
+    put,
     put_chart,
 )
-from importers.workspace import cluster, leaves, served
+from importers.workspace import cluster, config_map, document, leaves, served
 
 CLUSTERS = cluster("a", env="test"), cluster("b", env="live"), cluster("c", env="live")
 ON_EACH = {"server": "{{server}}", "namespace": "apps"}
@@ -235,3 +237,28 @@ def test_what_cannot_be_honoured_is_refused_with_its_line(work, generators, spec
     assert message in work.refusal(
         *argo_fleet(), *CLUSTERS, application_set(generators, **{"name": "{{id}}"} | spec)
     )
+
+
+def deletions_after(work, change):
+    """A set gives two clusters a folder each, and then `change` edits that of b."""
+    for name in "ab":
+        put(work, f"own/{name}/all.yaml", config_map("note"))
+    listed = {"list": {"elements": [{"name": "a"}, {"name": "b"}]}}
+    app = application_spec("own/{{name}}", destination={"name": "{{name}}", "namespace": "apps"})
+    documents = *argo_fleet(), cluster("a"), cluster("b"), application_set([listed], "{{name}}", app)
+    before = work.plan(*documents)
+    change(work.root / "own/b/all.yaml")
+    return [each.id.ref.name for each in changes_between(before, work.plan(*documents)).deletions]
+
+
+def test_skipping_an_object_on_one_of_a_sets_clusters_cannot_delete_it(work):
+    skipped = document("v1", "ConfigMap", "note", "default", annotations={"argocd.argoproj.io/hook": "Skip"})
+    assert deletions_after(work, lambda file: put(work, file, skipped)) == []
+
+
+def test_an_application_that_has_become_empty_prunes_nothing(work):
+    assert deletions_after(work, lambda file: file.write_text("# nothing\n")) == []
+
+
+def test_an_application_prunes_what_it_has_replaced(work):
+    assert deletions_after(work, lambda file: put(work, file, config_map("other"))) == ["note"]

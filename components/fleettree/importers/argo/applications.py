@@ -49,6 +49,12 @@ def read_application(hub: Hub, document: Foreign, unit: Unit) -> Output:
     _add_namespace(spec["syncPolicy"]["managedNamespaceMetadata"], options, output)
     if not prunes:
         unit.keep("dropped")
+    elif output.is_empty and not spec["syncPolicy"]["automated"]["allowEmpty"].flag():
+        unit.stops_pruning = True
+        hub.job.findings.warn(
+            f"{document.name} has no objects, so {unit.name} prunes nothing. To prune, set allowEmpty",
+            unit.origin,
+        )
     return output
 
 
@@ -79,7 +85,8 @@ def _options(given: Field) -> dict[str, str]:
 
 def _prunes(policy: Field) -> bool:
     automated = policy["automated"]
-    automated.notices("selfHeal allowEmpty", "changes are applied by `up`")
+    automated["selfHeal"].notice("changes are applied by `up`")
+    automated["allowEmpty"].flag()
     enabled, prunes = automated["enabled"].flag(True), automated["prune"].flag()
     if automated.value is None or not enabled:
         automated.warn("without it a person starts each sync, but `up` applies every Application")

@@ -19,7 +19,7 @@ def is_never_applied(made: Made) -> bool:
 def note_omission(made: Made, unit: Unit, findings: Findings) -> None:
     if "Skip" in annotations_of(made.value).get(ARGO_HOOK, ""):
         # Argo CD does not prune it either, and an earlier run may have applied it.
-        unit.keep("dropped")
+        unit.stops_pruning = True
         findings.warn(
             f"{made.ref} is marked Skip. It is left out, and {unit.name} prunes nothing", unit.origin
         )

@@ -63,6 +63,10 @@ class Output:
     folders: set[Path] = field(default_factory=set)
     _pieces: list[Piece] = field(default_factory=list)
 
+    @property
+    def is_empty(self) -> bool:
+        return bool(self.folders) and not (self.objects or self.unit.releases)
+
     def add_chart(self, chart: Chart) -> None:
         if self.unit.cluster == self.hub.cluster and chart.is_or_wraps("argo-cd"):
             self.hub.job.findings.warn(_LEFT_OUT, self.unit.origin)

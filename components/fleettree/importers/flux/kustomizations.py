@@ -180,7 +180,7 @@ def _warn_of_omissions(home: Home, unit: Unit, objects: list[Made]) -> None:
             home.job.findings.warn(LEFT_OUT, unit.origin)
         elif skipped(each) and not is_flux_document(each):
             # Leaving it out must not delete it, if an earlier run applied it.
-            unit.keep("dropped")
+            unit.stops_pruning = True
             message = f"{each.ref} is marked for Flux to skip. It is left out, and {unit.name} prunes nothing"
             home.job.findings.warn(message, unit.origin)
 

@@ -7,6 +7,7 @@ from fleettree.importers.importing import Import, native
 
 
 def add_units(job: Import, units: list[Unit]) -> None:
+    _stop_pruning(units)
     busy = _distinct(job, [unit for unit in units if not unit.is_idle])
     _leave_abandoned(busy, units)
     graphs, profiles = order_of(busy), _grouped(busy)
@@ -19,6 +20,14 @@ def add_units(job: Import, units: list[Unit]) -> None:
             job.documents.append(
                 native(Profile, {"metadata": {"name": name}, "spec": spec}, members[0].origin)
             )
+
+
+def _stop_pruning(units: list[Unit]) -> None:
+    """On all clusters: one that differed would change its Profile, and the old one would delete."""
+    names = {unit.name for unit in units if unit.stops_pruning}
+    for unit in units:
+        if unit.name in names:
+            unit.keep("dropped")
 
 
 def _leave_abandoned(busy: list[Unit], every: list[Unit]) -> None:

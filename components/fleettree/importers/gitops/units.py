@@ -40,6 +40,7 @@ class Unit:
     before_children: bool = False  # it can be finished without anything that its children deploy
     abandons_children: bool = False  # in some case the tool leaves a child's document in the cluster
     spared: bool = False  # its own document is marked to stay in the cluster
+    stops_pruning: bool = False  # it leaves out something that the tool would not delete
     selector: Json | None = None  # picks exactly the clusters that have a unit of this name
 
     def __post_init__(self) -> None:
