@@ -81,6 +81,16 @@ def test_an_ignored_field_keeps_its_live_value(bench, deliver, edge1, later):
     assert edge1.get(deployment(bench.name))["spec"]["replicas"] == 2
 
 
+@pytest.mark.parametrize("path", ["/stringData", "/stringData/token"])
+def test_an_ignored_text_of_a_secret_keeps_its_live_value(bench, deliver, edge1, path):
+    deliver(secret(bench.name, token="fill me in"), ignore=[{"paths": [path]}])
+    bench.up()
+    edge1.patch(secret(bench.name), {"data": {"token": "cmVhbA=="}})
+    deliver(annotated(secret(bench.name, token="fill me in"), {"new": "yes"}), ignore=[{"paths": [path]}])
+    bench.up(refresh=True)
+    assert edge1.get(secret(bench.name))["data"] == {"token": "cmVhbA=="}
+
+
 def test_an_ignored_field_of_a_container_that_leaves_the_files_keeps_its_value(bench, deliver, edge1):
     limits = {"limits": {"cpu": "2"}}
     ignore = [{"paths": ["/spec/template/spec/containers/*/resources/limits"]}]

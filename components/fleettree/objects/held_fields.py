@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import SECRET, Ref
 
 
 def with_held_fields(manifest: Json, live: Json, pointers: Sequence[str], owned: Json | None = None) -> Json:
@@ -13,12 +14,16 @@ def with_held_fields(manifest: Json, live: Json, pointers: Sequence[str], owned:
     `owned` has the fields of our last apply, as managedFields lists them.
     """
     for pointer in pointers:
-        manifest = _held(manifest, live, steps_of(pointer), owned)
+        manifest = _held(manifest, live, steps_of(pointer, live), owned)
     return manifest
 
 
-def steps_of(pointer: str) -> list[str]:
-    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+def steps_of(pointer: str, live: Json) -> list[str]:
+    """What a Secret's manifest has in stringData is live in data."""
+    steps = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+    return (
+        ["data", *steps[1:]] if steps[:1] == ["stringData"] and Ref.of(live).group_kind == SECRET else steps
+    )
 
 
 def _held(wanted: Any, live: Any, steps: list[str], owned: Json | None) -> Any:

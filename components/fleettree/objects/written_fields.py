@@ -16,7 +16,7 @@ class WrittenField(NamedTuple):
 
 def written_fields(live: Json, fields: Json, ignore: Sequence[str] = ()) -> list[WrittenField]:
     """`fields` is a manager's `fieldsV1`. Those at or below the pointers in `ignore` are left out."""
-    ignored = [steps_of(pointer) for pointer in ignore]
+    ignored = [steps_of(pointer, live) for pointer in ignore]
     found = _walk(fields, WrittenField((), "", live), split=bool(ignore)) if fields else ()
     return [each for each in found if not any(_is_below(each.path, steps) for steps in ignored)]
 
