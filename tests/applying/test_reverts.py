@@ -3,7 +3,7 @@
 import pytest
 from applying.bench import statuses
 
-from support.documents import cluster, config_map, job, profile, release, service
+from support.documents import cluster, config_map, deployment, job, profile, release, service
 from support.planes import eventually
 
 REFUSED = service("refused", ports=[{"port": 0}])
@@ -109,3 +109,14 @@ def test_a_revert_restores_a_manifest_whose_removal_failed(bench, edge1):
     bench.manifests(stuck)
     bench.up()
     assert edge1.uid(stuck)
+
+
+@pytest.mark.parametrize("granularity", ["object"])
+def test_a_job_that_has_removed_itself_is_not_reported_again_after_a_failed_run(bench, edge1):
+    once = job(bench.name, ttlSecondsAfterFinished=0)
+    bench.manifests(once, deployment(bench.name, replicas=-1))
+    bench.failing_up()
+    eventually(lambda: edge1.lacks(once))
+
+    bench.manifests(once, config_map(bench.name))
+    assert list(bench.reported_up()) == [f"ConfigMap default/{bench.name}"]

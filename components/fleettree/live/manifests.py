@@ -98,7 +98,9 @@ def confirm(step: Step) -> Json | None:
         return step.outputs
     api, manifest = step.api(), manifest_in(step.inputs)
     live = retry(Deadline("30s"), lambda: api.get(step.leaf.ref, manifest["apiVersion"]))
-    if live is None or terminating(live) or not _is_claimed(step, api, live):
+    if live is None:
+        return step.outputs if removes_itself(manifest) else None
+    if terminating(live) or not _is_claimed(step, api, live):
         return None
     lacks_fingerprint = DIGEST in step.inputs and SEEN not in step.outputs
     if not lacks_fingerprint or changed_paths(api, manifest, step.settings.ignore):
