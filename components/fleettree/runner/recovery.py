@@ -14,7 +14,8 @@ from fleettree.runner.events import describe_leaf
 from fleettree.runner.project import Project
 from fleettree.runner.state_editing import add_recovered_claims, mark_for_redo
 from fleettree.stack.nodes import Key, names_in_recovery
-from fleettree.stack.state import State, Stored
+from fleettree.stack.resources import Stored
+from fleettree.stack.state import State
 from fleettree.tree.preparing import RunInputs
 
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from fleettree.runner.project import Project
 from fleettree.stack import stored
 from fleettree.stack.nodes import Node
-from fleettree.stack.state import State, Stored
+from fleettree.stack.resources import Stored
+from fleettree.stack.state import State
 from fleettree.tree.preparing import PreparedRun, RunInputs
 
 NO_CHECKPOINTS = {"PULUMI_SKIP_CHECKPOINTS": "1"}

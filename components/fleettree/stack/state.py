@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from urllib.parse import unquote
 
-from fleettree.changes.deployed import Deployed, DeployedLeaf, DeployedOwner
+from fleettree.changes.deployed import Deployed, DeployedOwner
 from fleettree.documents.environment import split_stack
 from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.sources import KubeconfigSource
@@ -17,78 +16,12 @@ from fleettree.ownership.leaves import MANAGEMENT, LeafId, Owner
 from fleettree.ownership.marks import KeepWhen
 from fleettree.stack import bundles, stored
 from fleettree.stack.additions import Addition, additions_in
-from fleettree.stack.nodes import Key, Node, leaf_key, owner_named_by, starts_owner
+from fleettree.stack.nodes import Key, Node, owner_named_by, starts_owner
 from fleettree.stack.pulumi_cli import pulumi
-from fleettree.stack.stored import ResourceSettings, Secret
+from fleettree.stack.resources import Stored
+from fleettree.stack.stored import ResourceSettings, Secret, with_secrets
 
-_STOCK = "kubernetes:"
 _LEAF_NAME = re.compile(r"[^/]+/(cluster|management|definition)(/[^/]*){4}")
-
-
-@dataclass(frozen=True)
-class Stored:
-    """One resource, or one member of a bundle."""
-
-    node: Node
-    resource: Json
-    bundle: Key | None = None
-
-    @property
-    def holder(self) -> Key:
-        """The resource that has it."""
-        return self.bundle or self.node.key
-
-    @cached_property
-    def settings(self) -> ResourceSettings:
-        return ResourceSettings.parse(self.node.inputs.get("terms", "{}"))
-
-    @cached_property
-    def leaf(self) -> LeafId:
-        return self.node.key.leaf
-
-    @cached_property
-    def outputs(self) -> Json:
-        given = {} if self.resource["type"].startswith(_STOCK) else self.resource.get("outputs") or {}
-        return stored.recorded_outputs(given)
-
-    @property
-    def given(self) -> Json:
-        """The inputs as they are stored. A stock leaf's node has them as ours would be."""
-        return dict(with_secrets(self.resource.get("inputs") or {}))
-
-    @property
-    def settled(self) -> bool:
-        failed = self.resource.get("initErrors") and not self.outputs.get(stored.UNREADY)
-        return not (failed or self.resource.get("delete") or any(map(self.outputs.get, stored.UNSETTLED)))
-
-    def members(self) -> Iterator["Stored"]:
-        """Yields the leaves of a bundle that some run has got to."""
-        members = bundles.members_of(stored.revealed(self.node.inputs))
-        outputs = bundles.outputs_of(self.outputs, self.node.members)
-        for leaf, _, inputs in members:
-            if leaf in outputs:
-                node = replace(self.node, key=leaf_key(leaf), inputs=inputs, members=())
-                yield Stored(node, {"type": stored.MANIFEST, "outputs": outputs[leaf]}, self.node.key)
-
-    @property
-    def deployed(self) -> DeployedLeaf:
-        inputs, settings = stored.revealed(self.node.inputs), self.settings
-        body = (
-            stored.release_in(inputs) if "release" in inputs else json.loads(inputs.get("manifest", "null"))
-        )
-        known = bool(self.outputs)  # the stock plugin tells nothing of how it came by an object
-        return DeployedLeaf(
-            id=self.leaf,
-            part=settings.part,
-            body=body,
-            adopt=settings.adopt,
-            keep_when=frozenset(map(KeepWhen, settings.keep_when)),
-            implicit=settings.implicit,
-            adopted=self.outputs.get("adopted", "") if known else None,
-            borrowed=bool(self.outputs.get("borrowed")) if known else None,
-            settled=self.settled,
-            digest=inputs.get(bundles.DIGEST, ""),
-        )
 
 
 class State:
@@ -113,7 +46,7 @@ class State:
             parent=parent,
             owner=owner_named_by(key) or (above.node.owner if above else None),
             inputs=_stock_inputs(key, resource)
-            if resource["type"].startswith(_STOCK)
+            if resource["type"].startswith(stored.STOCK)
             else with_secrets(resource.get("inputs") or {}),
             after=tuple(found for urn in resource.get("dependencies") or () if (found := key_of(urn))),
             members=_members_of(key, resource),
@@ -283,7 +216,7 @@ def key_of(urn: str) -> Key | None:
     types, _, name = urn.split("::", 2)[-1].partition("::")
     _, found, below = types.partition(stored.FLEET)
     above, _, type_ = below.rpartition("$")
-    if type_.startswith(_STOCK) and _LEAF_NAME.fullmatch(name):
+    if type_.startswith(stored.STOCK) and _LEAF_NAME.fullmatch(name):
         below = f"{above}${stored.RELEASE if LeafId.parse(name).is_release else stored.MANIFEST}"
     return Key(found + below, name) if found else None
 
@@ -304,11 +237,3 @@ def _stock_inputs(key: Key, resource: Json) -> Json:
     return {"terms": settings.text()} | (
         {"manifest": Secret(manifest)} if key.type == stored.MANIFEST else {}
     )
-
-
-def with_secrets(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    if value.get(stored.SIGNATURE_KEY) == stored.SECRET_SIGNATURE:
-        return Secret(with_secrets(json.loads(value["plaintext"])))
-    return {key: with_secrets(each) for key, each in value.items()}

@@ -27,6 +27,7 @@ FLEET, CLUSTER, PROFILE, PROVIDER, SHARED, MANIFEST, MANIFESTS, RELEASE, MARKER 
         "Marker",
     )
 )
+STOCK = "kubernetes:"  # how the types of the stock plugin begin
 ANNOUNCE = f"{PACKAGE}:index:announce"
 ADDONS = "addons"  # the stack's output
 # A claim is named by its URN, which a rename changes and an id could not follow.
@@ -128,3 +129,12 @@ def revealed(value: Any) -> Any:
     if value.get(SIGNATURE_KEY) == SECRET_SIGNATURE:
         return revealed(value["value"])
     return {key: revealed(each) for key, each in value.items()}
+
+
+def with_secrets(value: Any) -> Any:
+    """Puts our wrapper round each secret of an exported state."""
+    if not isinstance(value, dict):
+        return value
+    if value.get(SIGNATURE_KEY) == SECRET_SIGNATURE:
+        return Secret(with_secrets(json.loads(value["plaintext"])))
+    return {key: with_secrets(each) for key, each in value.items()}

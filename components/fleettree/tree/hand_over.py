@@ -9,7 +9,8 @@ from fleettree.ownership.leaves import LeafId
 from fleettree.planning.texts import digest_of
 from fleettree.stack.differences import compare_leaf_inputs
 from fleettree.stack.nodes import Node
-from fleettree.stack.state import State, Stored
+from fleettree.stack.resources import Stored
+from fleettree.stack.state import State
 from fleettree.stack.stored import WRITTEN_AFTER, revealed
 
 

@@ -18,7 +18,7 @@ from fleettree.ownership.marks import Claim, KeepWhen
 from fleettree.ownership.verdicts import decide
 from fleettree.stack import stored
 from fleettree.stack.nodes import Key, Node
-from fleettree.stack.state import Stored
+from fleettree.stack.resources import Stored
 from fleettree.stack.stored import ResourceSettings, Secret
 from fleettree.tree.graph import FLEET_OWNER
 from fleettree.tree.preparing import RunInputs

@@ -13,7 +13,8 @@ from fleettree.kube import kubeconfig
 from fleettree.kube.sources import KubeconfigSource, kubeconfig_sources
 from fleettree.ownership.leaves import MANAGEMENT, Owner, describe_cluster
 from fleettree.stack import stored
-from fleettree.stack.state import key_of, with_secrets
+from fleettree.stack.state import key_of
+from fleettree.stack.stored import with_secrets
 from fleettree.tree.preparing import RunInputs
 from fleettree.tree.program import Kubeconfigs
 
