@@ -21,7 +21,7 @@ addons = Profile(
     cluster_selector={"matchLabels": {"tier": "edge"}},
     manifests=[{"objects": [info], "format": "jinja"}],
 )
-fleet = Fleet("dev", clusters=clusters, profiles=[addons])
+fleet = Fleet("dev", clusters=clusters, profiles=[addons], granularity="profile")
 
 for name, cluster in fleet.clusters.items():
     pulumi.export(name, cluster.urn)

@@ -54,7 +54,7 @@ def test_a_short_program_makes_two_clusters_and_retires_one(fleet, edge1, edge2)
 
     shutil.copy(REPOSITORY / "__main__.py", fleet.root)
     documents = document("Cluster", "edge-2", connection={"context": "edge-2"}), profile("addons", info)
-    fleet.write(*documents, management=None, deleteTimeout="5m")
+    fleet.write(*documents, management=None, deleteTimeout="5m", granularity="profile")
     with edge2.writes() as writes:
         fleet.up("--expect-no-changes")
         fleet.write(cluster("edge-2"), profile("addons", info), delivery="pulumi-kubernetes")

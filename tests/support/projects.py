@@ -7,6 +7,7 @@ import subprocess
 import sys
 import uuid
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from fleettree import programs
@@ -28,6 +29,13 @@ class Result:
         return words in self.text
 
 
+@cache
+def _stand_in_for_pip():
+    """Pulumi lists the packages at every run, for half a second. This gives pip's answer from memory."""
+    command = [sys.executable, "-m", "pip", "list", "-v", "--format", "json", "--disable-pip-version-check"]
+    return f"print({subprocess.run(command, capture_output=True, text=True, check=True).stdout!r})\n"
+
+
 class FleetProject:
     """Its `name` is unique, so tests that share control planes put it in their objects' names."""
 
@@ -39,6 +47,7 @@ class FleetProject:
         shutil.copytree(REPOSITORY / "plugins", root / "plugins")
         shutil.copy(REPOSITORY / "__main__.py", root)
         shutil.copy(kubeconfig, root / "kubeconfig")
+        self.file("pip.py", _stand_in_for_pip())
         settings = (REPOSITORY / "Pulumi.yaml").read_text()
         self.file("Pulumi.yaml", settings.replace("name: fleettree", f"name: {self.name}", 1))
         path = [Path(sys.executable).parent, programs.find("pulumi").parent, os.environ["PATH"]]
