@@ -7,8 +7,6 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from jsonpath import JSONPatch, JSONPatchError, JSONPointer, JSONPointerError
-
 from fleettree.errors import FleetError, Location, bad_input
 from fleettree.formats.json_text import Json, to_json
 from fleettree.formats.wording import dotted, expected
@@ -103,6 +101,8 @@ def _checked(patched: Json) -> Json:
 
 
 def _json_patched(manifest: Json, operations: list[Json], lenient: bool) -> Any:
+    from jsonpath import JSONPatch, JSONPatchError, JSONPointerError  # slow to import, and seldom needed
+
     patched: Any = copy.deepcopy(manifest)
     for number, operation in enumerate(copy.deepcopy(operations), 1):
         try:
@@ -118,6 +118,8 @@ def _json_patched(manifest: Json, operations: list[Json], lenient: bool) -> Any:
 
 
 def _removes_nothing(operation: Json, manifest: Any) -> bool:
+    from jsonpath import JSONPointer
+
     if operation.get("op") != "remove" or not isinstance(operation.get("path"), str):
         return False
     return not JSONPointer(operation["path"], unicode_escape=False).exists(manifest)
@@ -150,6 +152,8 @@ def _keys_of(pointer: str) -> list[str]:
 
 def _as_kustomize_reads(operation: Json, manifest: Any) -> Json:
     """Kustomize lets `replace` set a key that is not there yet, and published patches rely on that."""
+    from jsonpath import JSONPointer
+
     if operation.get("op") == "replace" and isinstance(operation.get("path"), str):
         parent, _ = JSONPointer(operation["path"], unicode_escape=False).resolve_parent(manifest)
         if isinstance(parent, dict):

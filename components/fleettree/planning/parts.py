@@ -1,6 +1,7 @@
 """Makes the Part of a profile or provider from its leaves."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from fleettree.documents.environment import Environment
 from fleettree.documents.specs import AddonSpec, Profile
@@ -8,11 +9,13 @@ from fleettree.errors import bad_input
 from fleettree.ownership.leaves import LeafTarget, Owner
 from fleettree.ownership.marks import KeepWhen
 from fleettree.planning.plan import Check, Leaf, Part, Role
-from fleettree.rendering.scope import Scope
+
+if TYPE_CHECKING:  # the plugin imports this module, and needs no template engine
+    from fleettree.rendering.scope import Scope
 
 
 def addon_part(
-    owner: Owner, role: Role, spec: AddonSpec, leaves: Iterable[Leaf], after: tuple[str, ...], scope: Scope
+    owner: Owner, role: Role, spec: AddonSpec, leaves: Iterable[Leaf], after: tuple[str, ...], scope: "Scope"
 ) -> Part:
     return Part(
         owner=owner,
@@ -28,7 +31,7 @@ def addon_part(
     )
 
 
-def _check(spec: AddonSpec, index: int, scope: Scope) -> Check:
+def _check(spec: AddonSpec, index: int, scope: "Scope") -> Check:
     import jsonpath  # slow to import, and few fleets have health checks
 
     given, origin = spec.health_checks[index], scope.document.where("spec", "healthChecks", index)

@@ -16,8 +16,6 @@ from typing import Any
 
 import grpc
 from google.protobuf import any_pb2, empty_pb2, json_format, struct_pb2
-from pulumi.runtime import proto
-from pulumi.runtime.proto import engine_pb2_grpc, provider_pb2_grpc, status_pb2
 
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
@@ -26,6 +24,14 @@ from fleettree.live.run import Run
 from fleettree.live.step import Step, Unfinished
 from fleettree.plugin import lifecycle
 from fleettree.plugin.previewing import preview_changes
+from fleettree.plugin.protocol import (
+    engine_pb2,
+    engine_pb2_grpc,
+    plugin_pb2,
+    provider_pb2,
+    provider_pb2_grpc,
+    status_pb2,
+)
 from fleettree.plugin.redacting import without_secrets
 from fleettree.sources.helm_program import stop_helm
 from fleettree.stack import stored
@@ -36,22 +42,22 @@ from fleettree.stack.project_root import find_root
 from fleettree.stack.state import key_of
 
 _UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
-_UPDATE = proto.PropertyDiff.UPDATE
+_UPDATE = provider_pb2.PropertyDiff.UPDATE
 _LARGEST_MESSAGE = 400 * 2**20
 _WORKERS = 1024  # most of them only wait
 
 
-class Plugin(provider_pb2_grpc.ResourceProviderServicer):
+class Plugin(provider_pb2_grpc.ResourceProviderServicer):  # type: ignore[misc]
     def __init__(self, engine_address: str) -> None:
         self._engine = engine_pb2_grpc.EngineStub(grpc.insecure_channel(engine_address))
         self._run: Run | None = None
         self._starting = threading.Lock()
 
     def GetPluginInfo(self, request: Any, context: Any) -> Any:
-        return proto.PluginInfo()
+        return plugin_pb2.PluginInfo()
 
     def Configure(self, request: Any, context: Any) -> Any:
-        return proto.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
+        return provider_pb2.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
     def Cancel(self, request: Any, context: Any) -> Any:
         waiting.cancelled.set()
@@ -64,37 +70,40 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         if "intent" in arguments:
             run.announce(Intent.parse(arguments["intent"]))
         run.texts.update(json.loads(arguments.get("texts", "{}")))
-        return proto.InvokeResponse()
+        return provider_pb2.InvokeResponse()
 
     def Check(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.news, None, context) as (_, step):
             lifecycle.check(step)
-        return proto.CheckResponse(inputs=request.news)
+        return provider_pb2.CheckResponse(inputs=request.news)
 
     def Diff(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.news, request.olds, context) as (type_, step):
             old_inputs = _plain(request.old_inputs)
             changed = lifecycle.changed_inputs(type_, step, old_inputs)
         if not changed:
-            return proto.DiffResponse(changes=proto.DiffResponse.DIFF_NONE)
+            return provider_pb2.DiffResponse(changes=provider_pb2.DiffResponse.DIFF_NONE)
         # By itself the engine would show a changed secret as unchanged.
         detailed = {
-            path: proto.PropertyDiff(kind=kind, inputDiff=name in step.inputs | old_inputs)
+            path: provider_pb2.PropertyDiff(kind=kind, inputDiff=name in step.inputs | old_inputs)
             for name in changed
             for path, kind in _changed_paths(
                 name, (step.outputs | old_inputs).get(name), step.inputs.get(name)
             )
         }
-        return proto.DiffResponse(
-            changes=proto.DiffResponse.DIFF_SOME, diffs=changed, detailedDiff=detailed, hasDetailedDiff=True
+        return provider_pb2.DiffResponse(
+            changes=provider_pb2.DiffResponse.DIFF_SOME,
+            diffs=changed,
+            detailedDiff=detailed,
+            hasDetailedDiff=True,
         )
 
     def Create(self, request: Any, context: Any) -> Any:
         with self._step(request.urn, request.properties, None, context) as (type_, step):
             if request.preview:
                 self._preview(request.urn, type_, step, {})
-                return proto.CreateResponse(properties=request.properties)
-            return proto.CreateResponse(
+                return provider_pb2.CreateResponse(properties=request.properties)
+            return provider_pb2.CreateResponse(
                 id=stored.RESOURCE_ID, properties=_struct(lifecycle.ensure(type_, step, {}))
             )
 
@@ -102,8 +111,8 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         with self._step(request.urn, request.news, request.olds, context) as (type_, step):
             if request.preview:
                 self._preview(request.urn, type_, step, _plain(request.old_inputs))
-                return proto.UpdateResponse(properties=request.olds)
-            return proto.UpdateResponse(
+                return provider_pb2.UpdateResponse(properties=request.olds)
+            return provider_pb2.UpdateResponse(
                 properties=_struct(lifecycle.ensure(type_, step, _plain(request.old_inputs)))
             )
 
@@ -111,7 +120,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
         with self._step(request.urn, request.inputs, request.properties, context) as (type_, step):
             found = lifecycle.read(type_, step)
         if found is None:
-            return proto.ReadResponse()
+            return provider_pb2.ReadResponse()
         inputs = json_format.MessageToDict(request.inputs)
         seen = {
             key: inputs[key] | {"value": value}
@@ -120,7 +129,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
             for key, value in found[1].items()
         }
         # A refresh shows what is in the outputs, and the next preview what is in the inputs.
-        return proto.ReadResponse(
+        return provider_pb2.ReadResponse(
             id=request.id, properties=_struct(found[0] | seen), inputs=_struct(inputs | seen)
         )
 
@@ -132,14 +141,16 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
     def _tell_wait(self, urn: str, step: Step, inputs: Any, text: str) -> None:
         """Pulumi shows an ephemeral message as the resource's status."""
         message = without_secrets(text, step, _is_secret(inputs, "manifest"))
-        self._engine.Log(proto.LogRequest(severity=proto.INFO, message=message, urn=urn, ephemeral=True))
+        self._engine.Log(
+            engine_pb2.LogRequest(severity=engine_pb2.INFO, message=message, urn=urn, ephemeral=True)
+        )
 
     def _preview(self, urn: str, type_: str, step: Step, old_inputs: Json) -> None:
         if lines := preview_changes(type_, step, old_inputs):
-            self._log(urn, proto.INFO, step.run.intent.hide_secrets("\n".join(lines)))
+            self._log(urn, engine_pb2.INFO, step.run.intent.hide_secrets("\n".join(lines)))
 
     def _log(self, urn: str, severity: Any, text: str) -> None:
-        self._engine.Log(proto.LogRequest(severity=severity, message=text, urn=urn))
+        self._engine.Log(engine_pb2.LogRequest(severity=severity, message=text, urn=urn))
 
     def _run_of(self, project: str, stack: str) -> Run:
         with self._starting:
@@ -157,7 +168,7 @@ class Plugin(provider_pb2_grpc.ResourceProviderServicer):
                 resource=key_of(urn),
                 inputs=_plain(inputs),
                 outputs=stored.recorded_outputs(_plain(outputs)) if outputs else {},
-                warn=partial(self._log, urn, proto.WARNING),
+                warn=partial(self._log, urn, engine_pb2.WARNING),
             )
             waiting.listener.set(partial(self._tell_wait, urn, step, inputs))
             yield types.rpartition("$")[2], step
@@ -185,7 +196,11 @@ def _changed_paths(path: str, old: Any, new: Any) -> Iterator[tuple[str, Any]]:
     else:
         yield (
             path,
-            proto.PropertyDiff.ADD if old is None else proto.PropertyDiff.DELETE if new is None else _UPDATE,
+            provider_pb2.PropertyDiff.ADD
+            if old is None
+            else provider_pb2.PropertyDiff.DELETE
+            if new is None
+            else _UPDATE,
         )
 
 
@@ -197,7 +212,7 @@ def _partial(message: str, outputs: Json, inputs: Any) -> bytes:
     """Tells the engine to keep the resource in state, and to update it next time."""
     detail = any_pb2.Any()
     detail.Pack(
-        proto.ErrorResourceInitFailed(
+        provider_pb2.ErrorResourceInitFailed(
             id=stored.RESOURCE_ID, properties=_struct(outputs), reasons=[message], inputs=inputs
         )
     )
