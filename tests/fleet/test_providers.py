@@ -78,7 +78,7 @@ def test_one_up_takes_a_cluster_from_nothing_and_one_destroy_takes_it_back(fleet
     fleet.write(
         provider("infra", controller), created(t, credentials, providers=["infra"], protect=True), *profiles
     )
-    assert "known-after-apply" in fleet.pulumi("preview", "--diff")
+    assert f"{t}-cni" in fleet.pulumi("preview", "--diff")
 
     with management.writes() as on_hub, edge1.writes() as on_edge:
         fleet.up()

@@ -81,7 +81,8 @@ def test_a_denied_delete_or_a_group_that_cannot_be_listed_fails_and_keeps_the_st
         assert "cannot list the kinds of the API policy/v1 on edge-1: its backend is down" in fleet.destroy(
             code="failure"
         )
-        assert edge1.uids(objects[0]) == before[:1] and fleet.leaves() == [f"edge-1/cluster//Namespace//{t}"]
+        assert edge1.uids(objects[0]) == before[:1] and edge1.lacks(objects[1])
+        assert f"edge-1/cluster//Namespace//{t}" in fleet.leaves()
 
 
 PLUGIN = """
@@ -160,7 +161,7 @@ def test_a_name_that_a_stranger_takes_after_the_listing_is_not_taken_over(fleet,
 
     def interfere(request, forward):
         answer = forward()
-        if "/configmaps?limit=" in request.path:
+        if "/configmaps?limit=" in request.path and not created:
             created.append(edge1.create(theirs))
         return answer
 

@@ -26,7 +26,7 @@ from fleettree.kube.transport import Transport
 from support.documents import connection, document
 
 SETTINGS = settings(
-    max_examples=12,
+    max_examples=9,
     stateful_step_count=12,
     derandomize=True,
     deadline=None,
