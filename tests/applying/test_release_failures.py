@@ -5,6 +5,7 @@ import gzip
 import json
 import os
 import signal
+from contextlib import suppress
 from itertools import count
 from unittest import mock
 
@@ -85,6 +86,20 @@ def test_helm_can_uninstall_after_a_kill_at_any_write_of_an_install(bench, edge1
         assert edge1.lacks(*objects), made
         if len(made) < writes:
             break
+
+
+def test_a_refresh_undoes_an_upgrade_that_the_state_never_learnt_of(bench, edge1):
+    settings = config_map(bench.name, key="{{ .Values.v }}")
+    bench.release(settings, values={"v": "one"})
+    bench.up()
+    bench.release(settings, values={"v": "two"})
+    with mock.patch.object(History, "supersede", side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
+        bench.up()
+    bench.release(settings, values={"v": "one"})
+    bench.up(refresh=True)
+    assert edge1.get(settings)["data"] == {"key": "one"}
+    bench.up(refresh=True)
+    assert len(edge1.records(bench.name)) == 3
 
 
 def test_a_manifest_that_the_first_release_left_hidden_is_repaired(bench, edge1):

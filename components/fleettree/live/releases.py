@@ -8,7 +8,7 @@ from fleettree.changes.actions import Action
 from fleettree.errors import FleetError
 from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
-from fleettree.live.chart_rendering import chart_crds
+from fleettree.live.chart_rendering import chart_crds, content_digest
 from fleettree.live.drift import changed_paths
 from fleettree.live.pruning import claimed_containers
 from fleettree.live.release_history import History
@@ -54,11 +54,20 @@ def read(step: Step) -> tuple[Json, Json] | None:
     # State's chart may be gone from the files. The run then changes or removes the release anyway.
     with suppress(FleetError, OSError):
         drift += crd_drift(api, step.run.root, release, step.run.fleet) if "chart" in release else ()
+        drift += _content_drift(history, step.run.root, release)
     if last.status != "deployed" or not last.made_by_fleettree:
         drift.insert(
             0, f"revision {last.number} is {'made by hand' if last.status == 'deployed' else last.status}"
         )
     return outputs | ({"drift": drift} if drift else {}), {}
+
+
+def _content_drift(history: History, root: Path, release: Json) -> Iterator[str]:
+    """A run may have upgraded the release, and been killed before the state learnt of it."""
+    last = history.records[-1]
+    comparable = "pin" in release and last.status == "deployed" and last.made_by_fleettree
+    if comparable and not history.has_deployed(content_digest(root, release)):
+        yield f"revision {last.number} has another chart or other values"
 
 
 def crd_drift(api: Api, root: Path, release: Json, fleet: str) -> Iterator[str]:
