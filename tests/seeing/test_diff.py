@@ -165,6 +165,25 @@ def test_the_lines_for_a_preview_show_only_what_is_public(lookout):
     assert manifest_lines(lookout.api(), new, new) == [f"+ ConfigMap default/{t}-new"]
 
 
+def test_the_checksum_of_a_secret_is_not_shown_in_a_chart(lookout):
+    workload = deployment(lookout.name, replicas=0)
+    workload["spec"]["template"]["spec"]["volumes"] = [
+        {"name": "key", "secret": {"secretName": lookout.name}}
+    ]
+    releases = [release(lookout.name, lookout.chart("app", workload))]
+
+    def write(password):
+        secret = manifest("v1", "Secret", lookout.name, "default", stringData={"key": password})
+        lookout.addons(secret, releases=releases, reload=True)
+
+    write("1234")
+    lookout.up()
+    write("4321")
+
+    shown = [values for path, values in lookout.changed_fields().items() if "config-checksum" in path]
+    assert shown == [("(secret)", "(secret)")]
+
+
 def test_no_format_shows_a_secret_of_the_files_or_of_the_cluster(fleet, edge1):
     t, token = fleet.name, "{{ secret('token') }}"
     chart = fleet.chart(

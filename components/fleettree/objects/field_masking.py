@@ -9,6 +9,7 @@ from fleettree.objects.differences import Field
 from fleettree.objects.kinds import SECRET, Ref
 from fleettree.objects.masking import MASK
 from fleettree.objects.redaction import hide_secrets, holds_secret, scalars
+from fleettree.objects.reloading import CHECKSUM
 
 NOT_SHOWN = "(not shown)"
 
@@ -16,8 +17,14 @@ NOT_SHOWN = "(not shown)"
 def masked_fields(fields: Iterable[Field], manifest: Json, shown: Json, *, ours: bool) -> tuple[Field, ...]:
     """`shown` is the manifest as it may be printed. `ours` says that the fleet wrote the live object."""
     is_secret = Ref.of(manifest).group_kind == SECRET
+
+    def is_telling(field: Field) -> bool:
+        """Even a checksum would let a short secret be guessed."""
+        is_data = is_secret and field.path.startswith(("data", "stringData"))
+        return is_data or any(CHECKSUM in (text or "") for text in field)
+
     return tuple(
-        masked(each) if is_secret and each.path.startswith(("data", "stringData")) else each
+        masked(each) if is_telling(each) else each
         for each in masked_values(fields, manifest, shown, ours=ours)
     )
 
