@@ -6,7 +6,7 @@ import pytest
 
 from fleettree.documents.specs import Rollout
 from fleettree.kube import waiting
-from support.documents import cluster, config_map, profile
+from support.documents import cluster, config_map, job, profile
 
 CANARY = {"ring": "canary"}
 
@@ -67,6 +67,22 @@ def test_a_canary_that_falls_ill_during_the_soak_stops_the_rollout(gates_with, p
     assert told == ["waiting up to 1h: addons must stay healthy on edge-2, hub"]
     assert "stopped at edge-2: " in reason
     assert "the health check finds no ConfigMap" in reason
+
+
+@pytest.mark.parametrize(("image", "is_held"), [("always-fails", True), ("task:1", False)])
+def test_a_hook_that_failed_in_another_run_or_shard_stops_the_rollout(bench, image, is_held):
+    canary = cluster("edge-2", labels=CANARY)
+    smoke_test = job(bench.name, image=image, annotations={"fleettree.dev/hook": "post-install"})
+    addons = profile(
+        "addons", config_map(bench.name), smoke_test, rollout={"waves": [{"matchLabels": CANARY}]}
+    )
+    bench.write(canary, addons)
+    bench.engine.up()
+    bench.write(canary, cluster("edge-1"), addons)
+
+    reason = bench.engine._lay_out().gates.why_held("edge-1", "addons")
+
+    assert f"Job default/{bench.name} failed" in reason if is_held else reason is None
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,10 @@ from fleettree.live.pod_trouble import trouble_of
 from fleettree.live.records import records_of
 from fleettree.live.release_history import History
 from fleettree.live.releases import object_drift
+from fleettree.objects.hooks import runs_once
 from fleettree.objects.kinds import CLUSTER_API_CLUSTER, RELEASE, Ref
-from fleettree.objects.phases import is_hook
-from fleettree.objects.readiness import Failed, condition, removes_itself, why_not_ready
+from fleettree.objects.phases import Phase, is_hook, phase_of
+from fleettree.objects.readiness import Failed, condition, removes_itself, why_not_done, why_not_ready
 from fleettree.ownership.leaves import MANAGEMENT
 from fleettree.planning.plan import Leaf
 from fleettree.stack.stored import HOOK
@@ -56,11 +57,22 @@ def why_not_current(api: Api, root: Path, leaf: Leaf) -> str | None:
             return f"{ref} is not at the wanted version"
         return next(object_drift(api, leaf.body, history.records[-1].revision.objects), None)
     if is_hook(leaf.body):
-        return None  # its object comes and goes
+        return _why_hook_not_done(api, leaf.body)
     paths = changed_paths(api, leaf.body, leaf.ignore)
     if paths is None and not removes_itself(leaf.body):
         return f"{ref} is missing"
     return f"{ref} differs in {some(paths)}" if paths else None
+
+
+def _why_hook_not_done(api: Api, manifest: Json) -> str | None:
+    """Its object comes and goes. One that is there tells of a run in another shard, or of an earlier run."""
+    if not runs_once(manifest) or phase_of(manifest) in (Phase.PRE_DELETE, Phase.POST_DELETE):
+        return None
+    live = api.get(Ref.of(manifest), manifest["apiVersion"])
+    try:
+        return why_not_done(live) if live else None
+    except Failed as error:
+        return str(error)
 
 
 def why_unhealthy(api: Api, live: Json) -> str | None:
