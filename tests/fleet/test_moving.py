@@ -2,11 +2,12 @@
 
 from unittest import mock
 
-from applying.bench import killed_after
+from applying.bench import hook, killed_after
 
 from fleettree.formats.json_text import to_yaml
 from fleettree.runner.departures import find_departure
-from fleettree.runner.moving import Move
+from fleettree.runner.events import Report
+from fleettree.runner.moving import Move, move
 from fleettree.runner.operations import Operation
 from fleettree.runner.project import Project
 from support.documents import cluster, config_map, connection, crd, document, profile, release
@@ -65,6 +66,62 @@ def kill_after_each_write(fleet):
         with killed_after(1) as made:
             for handover in Move(target, departure).handovers:
                 handover.carry_out()
+
+
+def test_a_move_that_was_killed_is_called_off_by_a_move_back(fleet, edge1):
+    addon, charted = config_map(fleet.name), config_map(f"{fleet.name}-charted")
+    addons = profile("addons", addon, releases=[release(fleet.name, fleet.chart("app", charted))])
+    fleet.write(cluster("edge-1"), addons)
+    fleet.up()
+    before = edge1.uids(addon, charted), edge1.revisions(fleet.name)
+    fleet.write(addons)
+    write_prod(fleet, cluster("edge-1"), addons)
+    with mock.patch.dict("os.environ", fleet.variables):
+        kill_after_each_write(fleet)
+
+    write_prod(fleet, addons)
+    # With no document anywhere, the `up` that ends a move would retire the cluster.
+    assert "must be in stacks/dev/ alone" in fleet.cli("move", "edge-1", "--to=dev", "--yes", code=1)
+    fleet.write(cluster("edge-1"), addons)
+    fleet.cli("move", "edge-1", "--to=dev", "--yes")
+
+    assert (edge1.uids(addon, charted), edge1.revisions(fleet.name)) == before
+    assert [fleet_of(edge1, each) for each in (addon, *edge1.records(fleet.name))] == ["dev", "dev"]
+
+
+def test_a_move_keeps_the_old_terms_and_a_late_move_back_restores_the_content(fleet, edge1):
+    t = fleet.name
+    addon, stays, kept, charted = (config_map(f"{t}-{each}") for each in ("a", "stays", "kept", "charted"))
+    chart = fleet.chart("app", charted, hook(config_map(f"{t}-hook"), "pre-delete"))
+    sparing = profile("sparing", stays, kept, keep=["dropped"])
+    dev = profile("addons", addon), sparing, profile("app", releases=[release(t, chart, hooks=False)])
+    fleet.write(cluster("edge-1"), *dev)
+    fleet.up()
+    before = edge1.uids(addon, stays, kept)
+    fleet.write()
+    edited = profile("addons", addon | {"data": {"key": "prod"}})
+    write_prod(fleet, cluster("edge-1"), edited, profile("sparing", stays, keep=["dropped"]))
+
+    with edge1.writes() as writes:
+        kill_before_letting_go(fleet)
+
+    assert edge1.uids(addon, stays, kept) == before
+    assert edge1.lacks(charted)
+    assert f"{t}-hook" not in {name for _, _, name in writes}
+
+    fleet.write(cluster("edge-1"), dev[0], profile("sparing", stays, keep=["dropped"]))
+    write_prod(fleet)
+    fleet.cli("move", "edge-1", "--to=dev", "--yes")
+
+    assert edge1.uids(addon, stays, kept) == before
+    assert edge1.get(addon)["data"] == addon["data"]
+
+
+def kill_before_letting_go(fleet):
+    """Leaves the cluster in the states of both environments."""
+    target = Operation(project=Project(fleet.root, "prod"), variables={}, progress=mock.Mock())
+    with mock.patch.dict("os.environ", fleet.variables), mock.patch.object(Move, "_let_go", Report):
+        assert move(target, "edge-1", None).succeeded
 
 
 def test_a_refused_move_writes_nothing_and_leaves_the_file(fleet, edge1, management):

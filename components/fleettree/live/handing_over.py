@@ -62,12 +62,15 @@ class Handover:
         mixed = (claims for claims in self._claims.values() if not all(map(self._goes, claims)))
         return [claim for claims in mixed for claim in claims if self._goes(claim)]
 
+    @cached_property
+    def touched(self) -> list[Ref]:
+        return [ref for ref, claims in self._claims.items() if any(map(self._goes, claims))]
+
     def carry_out(self) -> None:
         """Releases come last: after a kill, they tell whose the claims on CRDs and Namespaces are."""
-        touched = [ref for ref, claims in self._claims.items() if any(map(self._goes, claims))]
-        objects = [ref for ref in touched if ref.group_kind != RELEASE]
+        objects = [ref for ref in self.touched if ref.group_kind != RELEASE]
         side_by_side(lambda ref: retry(Deadline(_PATIENCE), lambda: self._remark_object(ref)), objects)
-        side_by_side(self._remark_release, [ref for ref in touched if ref.group_kind == RELEASE])
+        side_by_side(self._remark_release, [ref for ref in self.touched if ref.group_kind == RELEASE])
 
     def _remark_object(self, ref: Ref) -> None:
         if (live := self.api.get(ref)) and (claims := claims_on(live, self.api.uid).values()):

@@ -82,6 +82,21 @@ def find_departure(sources: list[Project], target: Project, cluster: str) -> Dep
     return None
 
 
+def ways_back(sources: list[Project], states: list[State], cluster: str) -> Iterator[Departure]:
+    """From each environment that may have claims of a move which was cut short before it recorded them.
+
+    `states` are those of the environment that still has the cluster, since only they know its leaves.
+    """
+    owner = Owner("cluster", cluster)
+    for source in sources:
+        environment = load_what_can_be_read(source.root, source.environment_name)
+        declared = ClusterNames.of(environment).today(cluster) in environment.clusters
+        if not (declared or any(owner in each.owners for each in states_of(source))):
+            yield Departure(
+                project=source, environment=environment, states=states, owners={owner}, new_name=cluster
+            )
+
+
 @contextmanager
 def document_moved(sources: list[Project], target: Project, cluster: str) -> Iterator[None]:
     """Moves the Cluster's file to the target unless it is there, and moves it back if the block fails."""

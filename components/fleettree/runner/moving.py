@@ -5,6 +5,7 @@
 3. The old environment lets go.
 
 Until the last step the old state has the cluster, so its `up` is refused, and a second `move` starts over.
+A `move` in the other direction calls it off.
 """
 
 from collections.abc import Iterator, Set
@@ -30,9 +31,11 @@ from fleettree.runner.departures import (
     find_departure,
     other_environments,
     states_of,
+    ways_back,
 )
 from fleettree.runner.events import FLEET_WIDE, Progress, Report
 from fleettree.runner.operations import Operation
+from fleettree.runner.project import Project
 from fleettree.stack import stored
 from fleettree.stack.nodes import owner_key
 from fleettree.stack.options import CLUSTERS, HANDED_OVER, MOVED_TO
@@ -45,7 +48,7 @@ def move(target: Operation, cluster: str, source: str | None) -> Report:
     with document_moved(sources, target.project, cluster):
         departure = find_departure(sources, target.project, cluster)
         if departure is None:
-            return _finish(target, cluster)
+            return _finish(target, cluster, sources)
         moving = Move(target, departure)
         planned = moving.check()
         if target.confirm:
@@ -57,14 +60,17 @@ def _up_for(target: Operation, cluster: str) -> Report:
     return shards.up(replace(target, variables={**target.variables, CLUSTERS: cluster}), refresh=False)
 
 
-def _finish(target: Operation, cluster: str) -> Report:
-    """An earlier move may have ended with an add-on that failed in the new environment."""
-    name, to = ClusterNames.of(target.project.load()).today(cluster), target.project.environment_name
-    if not any(Owner("cluster", name) in state.owners for state in states_of(target.project)):
+def _finish(target: Operation, cluster: str, sources: list[Project]) -> Report:
+    """The target has the cluster. A move to it may have ended with a failure, or one from it be cut short."""
+    environment, states = target.project.load(), states_of(target.project)
+    name, to = ClusterNames.of(environment).today(cluster), target.project.environment_name
+    if name not in environment.clusters or not any(Owner("cluster", name) in each.owners for each in states):
         raise Refused(
             f"no other environment has deployed a cluster {cluster} that {to} declares and it does not. "
             f"Its Cluster document must be in stacks/{to}/ alone, and reach the same cluster as before"
         )
+    for departure in ways_back(sources, states, name):
+        target = Move(target, departure).take_back()
     return _up_for(target, name)
 
 
@@ -83,8 +89,7 @@ class Move:
         if refused := list(self._refusals_of_documents()):
             raise BadInput(*refused)
         plan = self._run_inputs.plan(self._environment, [self._name])
-        deployed = Deployed(leaves={each.id: each for each in self._inherited})
-        changes = compare(deployed, plan, RunScope(names=self._run_inputs.names))
+        changes = compare(Deployed(leaves=self._inherited), plan, RunScope(names=self._run_inputs.names))
         refused = [
             *refusals(changes, self._run_inputs.options.allowances),
             *self._refusals_of_objects(changes),
@@ -100,9 +105,8 @@ class Move:
     def carry_out(self) -> Report:
         for handover in self.handovers:
             handover.carry_out()
-        inherited = {each.id for each in self._inherited}
-        report = _up_for(replace(self._target, confirm=None, inherited=inherited), self._name)
-        if unknown := self._not_taken(inherited):
+        report = _up_for(replace(self._target, confirm=None, inherited=self._inherited), self._name)
+        if unknown := self._not_taken():
             report.succeeded = False
             report.errors[FLEET_WIDE].append(
                 f"the move is not finished: {self._target.project.stack} has not recorded {some(unknown)}. "
@@ -111,6 +115,19 @@ class Move:
         else:
             report.absorb(self._let_go())
         return report
+
+    def take_back(self) -> Operation:
+        """Returns the target, for an `up` that also renews the claims which the cut-short move dropped."""
+        if not any(each.touched for each in self.handovers):
+            return self._target
+        if self._environment.clusters[self._name].spec.paused:
+            raise Refused(f"{self._name} is paused, so it is not moved")
+        if self._target.confirm:
+            source = self._departure.project.environment_name
+            self._target.confirm([Outcome(Action.MOVE, self._name, f"its claims, back from {source}")])
+        for handover in self.handovers:
+            handover.carry_out()
+        return replace(self._target, inherited=self._inherited)
 
     @cached_property
     def _places(self) -> dict[str, Api]:
@@ -153,11 +170,11 @@ class Move:
         return {self._renamed(claim.leaf) for each in self.handovers for claim in each.shared()}
 
     @cached_property
-    def _inherited(self) -> list[DeployedLeaf]:
+    def _inherited(self) -> dict[LeafId, DeployedLeaf]:
         """Under their new names."""
         handed = (each for each in self._leaves if each.id.cluster in self._places)
         renamed = (replace(each, id=self._renamed(each.id)) for each in handed)
-        return [each for each in renamed if each.id not in self._shared]
+        return {each.id: each for each in renamed if each.id not in self._shared}
 
     @cached_property
     def _retirement(self) -> ChangeSet:
@@ -199,11 +216,11 @@ class Move:
                 "on one management cluster"
             )
 
-    def _not_taken(self, inherited: set[LeafId]) -> list[str]:
+    def _not_taken(self) -> list[str]:
         """The claims that were handed over, and that the new environment's states do not have."""
         project = self._target.project
         known = Deployed.together(each.deployed for each in states_of(project)).leaves
-        if not (missing := inherited - known.keys()):
+        if not (missing := self._inherited.keys() - known.keys()):
             return []
         marked = (each for handover in self.handovers for each in search_fully(handover.api, project.fleet))
         return sorted(str(each.ref) for each in marked if each.claim.leaf in missing)

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fleettree.changes.actions import Action
 from fleettree.changes.change_set import ChangeSet
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.changes.comparing import compare_without
-from fleettree.changes.deployed import Deployed
+from fleettree.changes.deployed import Deployed, DeployedLeaf
 from fleettree.changes.refusals import Allowances, refusals
 from fleettree.documents.environment import Environment
 from fleettree.errors import BadInput, FleetError, Problems, describe, some
@@ -55,7 +55,8 @@ class Operation:
     confirm: Confirm | None = None
     checkpoints: bool = False
     delete_recovered: bool = False
-    inherited: Set[LeafId] = frozenset()  # claims that another environment has handed over
+    # The claims that another environment has handed over, as its state has them.
+    inherited: Mapping[LeafId, DeployedLeaf] = field(default_factory=dict)
 
     @cached_property
     def state(self) -> State:
@@ -138,7 +139,11 @@ class Operation:
         with ThreadPoolExecutor(1) as pool:
             pool.submit(lambda: self._needs_recovery)  # it asks Pulumi, which can go on beside the planning
             prepared = run_inputs.prepare(problems)
-        recovery = self._recover(run_inputs, prepared.plan, run_inputs.options.clusters or None)
+        plan = prepared.plan
+        if self._needs_recovery and run_inputs.options.narrowing.withdrawing:
+            # The run's plan lacks the profiles that go, and only a plan says which claims are theirs.
+            plan = run_inputs.own_share(run_inputs.plan(run_inputs.environment, run_inputs.active))
+        recovery = self._recover(run_inputs, plan, run_inputs.options.clusters or None)
         if recovery.state is self.state and not recovery.unsearched:
             return run_inputs, prepared, recovery
         run_inputs = self.run_inputs(run_inputs.environment, recovery)
@@ -166,7 +171,9 @@ class Operation:
             asked = self.delete_recovered and (only is None or leaf.owner.cluster in only)
             return asked or leaf in self.inherited
 
-        return recover(self.project, run_inputs, plan, may_delete=may_delete, must_look=must_look)
+        return recover(
+            self.project, run_inputs, plan, self.inherited, may_delete=may_delete, must_look=must_look
+        )
 
     @property
     def _state_unreliable(self) -> bool:
@@ -194,7 +201,7 @@ class Operation:
         if reason := why_no_shortcuts(self.project, run_inputs):
             slow = f"Pulumi saves the whole state after each step of this run, because {reason}"
             return replace(recovery, warnings=[*recovery.warnings, slow]), None
-        return recovery, add_recovered_claims(self.project, run_inputs, None, {}, planned)
+        return recovery, add_recovered_claims(self.project, run_inputs, None, {}, {}, planned)
 
     def _ask(self, planned: Sequence[Outcome]) -> None:
         if self.confirm:

@@ -1,9 +1,10 @@
 """Decides which of the claims on the clusters are this state's, after a run that died or a lost state."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 
+from fleettree.changes.deployed import DeployedLeaf
 from fleettree.errors import FleetError
 from fleettree.live.search import Marked
 from fleettree.objects.kinds import labels_of
@@ -30,6 +31,7 @@ def recover(
     project: Project,
     run_inputs: RunInputs,
     plan: Plan | None,
+    inherited: Mapping[LeafId, DeployedLeaf],
     *,
     may_delete: Callable[[LeafId], bool],
     must_look: bool = False,
@@ -44,8 +46,8 @@ def recover(
         del unknown[leaf]
     unsearched = _why_unsearched(scan, state, expected)
     if unknown or state.cut_short or (unsearched and must_look):
-        state = add_recovered_claims(project, run_inputs, plan, unknown)
-    if doubted := _in_doubt(run_inputs.state, scan):
+        state = add_recovered_claims(project, run_inputs, plan, unknown, inherited)
+    if doubted := _in_doubt(run_inputs.state, scan, inherited.keys()):
         state = mark_for_redo(state, doubted)
     return Recovery(state, _warnings(scan, len(unknown), left), unsearched)
 
@@ -59,10 +61,12 @@ def unknown_to(state: State, found: Mapping[LeafId, Marked]) -> dict[LeafId, Mar
     }
 
 
-def _in_doubt(state: State, scan: ClaimScan) -> set[Key]:
+def _in_doubt(state: State, scan: ClaimScan, inherited: Set[LeafId]) -> set[Key]:
     """The leaves whose objects may have been changed or deleted without the state's knowing."""
 
     def confirmed(each: Stored) -> bool:
+        if each.leaf in inherited:
+            return False  # the other environment may have written it
         if marked := scan.found.get(each.leaf):
             return not each.leaf.is_release or labels_of(marked.live).get("status") == "deployed"
         return each.leaf.cluster not in scan.searched or "borrowed" in each.outputs

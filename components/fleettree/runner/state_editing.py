@@ -7,8 +7,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
+from fleettree.changes.deployed import DeployedLeaf
 from fleettree.errors import Refused
-from fleettree.formats.json_text import Json
+from fleettree.formats.json_text import Json, to_json
 from fleettree.kube.sources import KubeconfigSource
 from fleettree.live.search import Marked
 from fleettree.objects.stages import stage_of
@@ -34,6 +35,7 @@ def add_recovered_claims(
     run_inputs: RunInputs,
     plan: Plan | None,
     unknown: Mapping[LeafId, Marked],
+    inherited: Mapping[LeafId, DeployedLeaf],
     planned: Sequence[Node] = (),
 ) -> State:
     """The state with these claims in it, no pending operation of ours, and a marker that says "unfinished".
@@ -58,7 +60,10 @@ def add_recovered_claims(
     writer = _Writer(project, state)
     for node in nodes:
         marked = found.get(node.key)
-        writer.add(replace(node, inputs=_inputs(run_inputs, node, marked)), marked.outputs if marked else {})
+        inputs = _inputs(run_inputs, node, marked)
+        if marked and (before := inherited.get(marked.claim.leaf)):
+            inputs = _as_inherited(inputs, before)
+        writer.add(replace(node, inputs=inputs), marked.outputs if marked else {})
     deployment = {"resources": writer.resources, "pending_operations": _pending_of_others(state)}
     return State({"version": 3} | state.exported | {"deployment": state.deployment | deployment})
 
@@ -191,6 +196,15 @@ def _inputs(run_inputs: RunInputs, node: Node, marked: Marked | None) -> Json:
         "terms": replace(settings, keep_when=sorted({*settings.keep_when, *marked.claim.keep_when})).text()
     }
     return inputs | marked.inputs(run_inputs.connections.connect)
+
+
+def _as_inherited(inputs: Json, before: DeployedLeaf) -> Json:
+    """No claim names its profile, which `keep: [dropped]` needs, or says that a release runs no hooks."""
+    settings = ResourceSettings.parse(inputs["terms"])
+    inputs = inputs | {"terms": replace(settings, part=settings.part or before.part).text()}
+    if before.id.is_release and before.body and not before.body.get("hooks", True):
+        inputs["release"] = to_json(json.loads(inputs["release"]) | {"hooks": False})
+    return inputs
 
 
 def _stored(source: KubeconfigSource | None) -> Json | None:
