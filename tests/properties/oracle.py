@@ -85,6 +85,8 @@ class Oracle:
         self._delivered = {(place, each.uid) for place, each in self.live.items()}
         faults = []
         for place in sorted({*self.live, *desired} - self.strangers - self._written_off):
+            if _release_of_delete_hook(place) in desired:
+                continue  # a removal was killed and then called off. The hook's object goes with its release
             if fault := self._judge(place, self.live.get(place), desired.get(place)):
                 faults.append(fault)
                 self._written_off.add(place)  # so that one fault counts once
@@ -165,6 +167,11 @@ _CLAIM = "claim.fleettree.dev/"
 def _is_plain_map(place):
     """A stranger with a hook's name holds up the removal too, which the tests of hooks show."""
     return place.kind == "ConfigMap" and not re.search("-(seed|brief|farewell|hook)", place.name)
+
+
+def _release_of_delete_hook(place):
+    name = place.name.removesuffix("-farewell")
+    return Place(place.plane, "Release", name) if name != place.name else None
 
 
 def _seen(live):
