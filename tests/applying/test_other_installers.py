@@ -125,3 +125,28 @@ def test_an_adoption_drops_nothing_that_the_guards_could_not_see(bench, edge1):
     with edge1.writes() as writes, silent:
         assert f"would drop ConfigMap default/{bench.name}-dropped" in bench.failing_up()
     assert writes == []
+
+
+def test_an_object_that_is_marked_to_stay_passes_between_two_releases(bench, edge1):
+    t = bench.name
+    passing = config_map(t, annotations={"fleettree.dev/on-removal": "keep"})
+
+    def write(first, second):
+        charts = (
+            bench.chart("a", config_map(f"{t}-a"), *first),
+            bench.chart("b", config_map(f"{t}-b"), *second),
+        )
+        bench.addons(releases=[release(f"{t}-a", charts[0]), release(f"{t}-b", charts[1])])
+
+    write([passing], [])
+    bench.up()
+    before = edge1.uids(passing)
+    write([passing], [config_map(t)])
+    assert "two releases cannot share it" in bench.failing_up()
+    write([], [])
+    bench.up()
+    write([], [config_map(t)])
+    bench.up()
+    assert edge1.uids(passing) == before
+    bench.destroy()
+    assert edge1.lacks(passing)
