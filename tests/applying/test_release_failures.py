@@ -270,6 +270,22 @@ def test_up_makes_a_release_whole_after_a_kill_at_any_write_of_its_removal(bench
             break
 
 
+def test_a_delete_hook_of_a_removal_that_was_killed_and_called_off_goes_with_its_release(bench, edge1):
+    own, farewell = config_map(bench.name), hook(config_map(f"{bench.name}-farewell"), "pre-delete")
+    bench.release(own, farewell)
+    bench.up()
+    with killed_after(1):
+        bench.destroy()
+    before = edge1.uids(own, farewell)
+    bench.release(own, farewell, values={"changed": True})
+    bench.up()
+    assert edge1.uids(own, farewell) == before
+    bench.release(own, farewell, hooks=False)  # so that the removal does not make it anew
+    bench.up()
+    bench.destroy()
+    assert edge1.lacks(own, farewell)
+
+
 def test_a_release_goes_with_its_cluster_after_a_rename_that_could_not_mark_it(bench, edge1):
     addons = profile("addons", releases=[release(bench.name, bench.chart("app", config_map(bench.name)))])
     bench.write(cluster("edge-1"), addons)
