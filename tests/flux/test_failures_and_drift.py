@@ -8,7 +8,7 @@ from support.documents import config_map, namespace
 @pytest.mark.parametrize(
     ("fields", "reason"),
     [
-        ({"chart": "misspelt"}, "misspelt"),
+        ({"chart": "misspelt"}, "no chart name found"),
         ({"repository": "http://127.0.0.1:1/unreachable"}, "failed to fetch Helm repository index"),
         ({"values": {"broken": True}}, "the template's own words"),
     ],

@@ -102,7 +102,7 @@ def _is_unreachable(source: Object) -> bool:
 
 
 def _no_such_chart(name: str) -> str:
-    return f"The Flux stand-in was given no chart named {name}."
+    return f"invalid chart reference: no chart name found. The Flux stand-in has none named {name}."
 
 
 def _failure(obj: Object, name: str, reason: str, message: str) -> list[Object]:
