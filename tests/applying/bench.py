@@ -12,7 +12,7 @@ from properties.stand_in_engine import StandInEngine
 
 from fleettree.kube.transport import Transport
 from fleettree.stack.outcomes import read_outcomes
-from support.documents import cluster, profile, release
+from support.documents import cluster, namespace, profile, release
 from support.projects import FleetProject
 
 
@@ -109,3 +109,12 @@ def rename_writer(plane, manifest, name):
     entries = plane.get(manifest)["metadata"]["managedFields"]
     renamed = [each | {"manager": name} if each["manager"].lower() == "helm" else each for each in entries]
     plane.patch(manifest, {"metadata": {"managedFields": renamed}})
+
+
+def store_records_in(plane, name, to):
+    """A stand-in for Flux's `storageNamespace`: moves a release's records to a new namespace."""
+    plane.create(namespace(to))
+    for record in plane.records(name):
+        metadata = {key: record["metadata"][key] for key in ("name", "labels")} | {"namespace": to}
+        plane.create(record | {"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+        plane.client.delete("v1", "Secret", metadata["name"], "default")

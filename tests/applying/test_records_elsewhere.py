@@ -1,36 +1,20 @@
 """A release whose records are not in its own namespace, as Flux's `storageNamespace` leaves them."""
 
 import pytest
-from applying.bench import killed_after, statuses
+from applying.bench import killed_after, statuses, store_records_in
 
-from support.documents import config_map, namespace
+from support.documents import config_map
 
 OWN = {"adopt": "own"}
 
 
-def copy_record(plane, record, to):
-    metadata = {key: record["metadata"][key] for key in ("name", "labels")} | {"namespace": to}
-    plane.create(
-        {
-            "apiVersion": "v1",
-            "kind": "Secret",
-            "type": record["type"],
-            "data": record["data"],
-            "metadata": metadata,
-        }
-    )
-
-
 @pytest.fixture
 def stored_apart(bench, edge1):
-    """A stand-in for Flux's work: Helm makes two revisions, whose records then go to the namespace `t`."""
+    """Helm makes two revisions, whose records then go to the namespace `t`."""
     t = bench.name
     bench.install_by_hand(edge1, config_map(t))
     edge1.helm("upgrade", t, str(bench.root / "charts/app"))
-    edge1.create(namespace(t))
-    for record in edge1.records(t):
-        copy_record(edge1, record, t)
-        edge1.client.delete("v1", "Secret", record["metadata"]["name"], "default")
+    store_records_in(edge1, t, t)
     return t
 
 

@@ -2,7 +2,7 @@ import base64
 import json
 
 import pytest
-from applying.bench import hook
+from applying.bench import hook, store_records_in
 
 from fleettree.live.comparing import manifest_lines, release_lines
 from fleettree.runner.project import Project
@@ -143,6 +143,26 @@ def test_an_adoption_shows_what_it_changes_and_deletes_and_up_then_does_that(loo
     lookout.up()
     assert edge1.lacks(before[2])
     assert lookout.invoke("diff", "--exit-code").exit_code == 0
+
+
+def test_an_adoption_is_foreseen_though_the_records_are_in_another_namespace(lookout, edge1):
+    t = lookout.name
+    staying, lost = config_map(t), config_map(f"{t}-lost")
+    leftover = hook(config_map(f"{t}-hook"), "post-install,post-upgrade")
+    lookout.install_by_hand(edge1, staying, lost, leftover)
+    store_records_in(edge1, t, t)
+    before = edge1.uids(staying)
+    lookout.release(staying, leftover, profile={"adopt": "own"})
+
+    with edge1.writes() as writes:
+        found = lookout.data("diff")
+    assert (writes, found["refusals"]) == ([], [])
+    assert [each["inRelease"]["name"] for each in found["deletions"]] == [f"{t}-lost"]
+    assert found["changes"][0]["remark"] == "adopted, with adopt: own"
+
+    lookout.up()
+    assert edge1.lacks(lost)
+    assert edge1.uids(staying) == before
 
 
 def test_the_lines_for_a_preview_show_only_what_is_public(lookout):

@@ -7,6 +7,7 @@ from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.live.chart_rendering import chart_crds, next_revision
 from fleettree.live.records import Revision
+from fleettree.live.records_elsewhere import history_to_adopt
 from fleettree.live.release_history import History
 from fleettree.objects.kinds import Ref
 from fleettree.ownership.marks import claims_on, kept_by
@@ -19,7 +20,7 @@ def is_strangers(history: History) -> bool:
 
 def foresee_losses(api: Api, root: Path, release: Json) -> list[Json] | None:
     """Renders the revision that would adopt the release, and only reads. None if there is none to adopt."""
-    history = History(api, Ref.release(release["namespace"], release["name"]))
+    history = history_to_adopt(api, Ref.release(release["namespace"], release["name"]))
     if not is_strangers(history):
         return None
     return losses(history, next_revision(history, root, release), chart_crds(api, root, release))

@@ -13,6 +13,7 @@ from fleettree.live.chart_rendering import chart_crds, content_digest, next_revi
 from fleettree.live.drift import Comparison, HandEdit, settled_drift
 from fleettree.live.listing import Listing
 from fleettree.live.records import Revision
+from fleettree.live.records_elsewhere import history_to_adopt
 from fleettree.live.release_history import History
 from fleettree.live.release_objects import ignored_paths
 from fleettree.objects.differences import Field, field_lines, plain_differences
@@ -83,11 +84,12 @@ class ReleaseComparison:
         """`shown` is the release as it may be printed."""
         self._listing, self._root, self._release, self._shown = listing, root, release, shown
         self._api, self._ref = listing.api, Ref.release(release["namespace"], release["name"])
-        self.recent = listing.recent_history(self._ref)
+        recent = listing.recent_history(self._ref)
+        self.recent = recent if recent.records else self.history
 
     @cached_property
     def history(self) -> History:
-        return History(self._api, self._ref)
+        return history_to_adopt(self._api, self._ref)
 
     @cached_property
     def current(self) -> bool:

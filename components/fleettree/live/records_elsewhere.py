@@ -7,7 +7,15 @@ from fleettree.formats.json_text import Json
 from fleettree.kube.api import Api
 from fleettree.kube.errors import ApiError
 from fleettree.live.records import Record, records_of
+from fleettree.live.release_history import History
 from fleettree.objects.kinds import SECRET, Ref, labels_of
+
+
+def history_to_adopt(api: Api, release: Ref) -> History:
+    """Gives the history that the release will have once its records are home. It only reads."""
+    history = History(api, release)
+    strays = [] if history.records else records_elsewhere(api, release)
+    return History(api, release, strays) if strays else history
 
 
 def bring_records_home(api: Api, release: Ref) -> bool:
