@@ -8,7 +8,7 @@ from changes.fleets import changes_between, plan_of, told
 from fleettree.changes.deployed import Deployed
 from fleettree.changes.narrowing import Narrowing
 from fleettree.changes.refusals import Allowances, refusals
-from support.documents import cluster, config_map, profile, provider
+from support.documents import cluster, config_map, namespace, profile, provider
 
 EDGE = cluster("edge")
 CANARY = cluster("canary", labels={"ring": "canary"})
@@ -75,6 +75,26 @@ def test_such_a_namespace_stays_with_the_profile_that_has_deployed_it():
     changes = run([EDGE, in_namespace("b")], [EDGE, in_namespace("a"), in_namespace("b")], only("a"))
 
     assert told(changes) == ["created a of edge"]
+
+
+@pytest.mark.parametrize(
+    ("before", "named", "expected"),
+    [
+        ([], "b", {"a": ["a"], "b": ["shared", "b"]}),
+        ([in_namespace("a")], "a", {"a": ["shared", "a"], "b": ["b"]}),
+    ],
+)
+def test_such_a_namespace_is_in_exactly_one_profile(before, named, expected):
+    changes = run([EDGE, *before], [EDGE, in_namespace("a"), in_namespace("b")], only(named))
+
+    parts = changes.plan.clusters["edge"].profiles
+    assert {part.name: [leaf.id.ref.name for leaf in part.leaves] for part in parts} == expected
+
+
+def test_a_namespace_that_another_profile_declares_is_left_to_that_one():
+    after = EDGE, profile("a", namespace("shared")), profile("b", config_map("b", "shared"))
+
+    assert told(run([EDGE], after, only("b"))) == ["created b of edge"]
 
 
 @pytest.mark.parametrize(
