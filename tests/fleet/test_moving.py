@@ -1,10 +1,13 @@
 """`fleettree move`: what both environments want keeps its UID."""
 
+from contextlib import nullcontext
 from unittest import mock
 
+import pytest
 from applying.bench import hook, killed_after
 
 from fleettree.formats.json_text import to_yaml
+from fleettree.live.handing_over import Handover
 from fleettree.runner.departures import find_departure
 from fleettree.runner.events import Report
 from fleettree.runner.moving import Move, move
@@ -147,3 +150,36 @@ def test_a_refused_move_writes_nothing_and_leaves_the_file(fleet, edge1, managem
     fleet.file(file, to_yaml(cluster("edge-1")))
     fleet.up()
     assert f"{fleet.name}-shared is shared with a cluster that stays" in refusal()
+
+
+@pytest.mark.parametrize(("name", "record_moves"), [("renamed", True), ("edge-1", False)])
+def test_the_claims_of_a_killed_move_are_no_leftovers(fleet, management, name, record_moves):
+    t, definition = fleet.name, crd(f"{fleet.name}.example.com")
+    on_hub, charted, leftover = (config_map(f"{t}-{each}") for each in ("hub", "charted", "leftover"))
+    on_hub["data"] = {"key": "{{ secret('token') }}"}
+    chart = release(t, fleet.chart("app", charted, crds=[definition]), target="management")
+    hub = profile("hub", on_hub, releases=[chart], target="management")
+    write_prod(fleet, cluster("edge-2"), profile("other", leftover, target="management"))
+    fleet.cli("up", "--stack=prod", "--yes")
+    fleet.write(cluster("edge-1"), hub)
+    fleet.pulumi("config", "set", "--secret", "token", "hunter2", "--stack=dev")
+    fleet.up("--stack=dev")
+    before = management.uids(on_hub, charted, definition)
+    fleet.write(hub)
+    write_prod(fleet, cluster(name, "edge-1"), hub)
+    killed_earlier = nullcontext() if record_moves else mock.patch.object(Handover, "_remark_release")
+    with mock.patch.dict("os.environ", fleet.variables), killed_earlier:
+        kill_after_each_write(fleet)
+    assert fleet_of(management, definition) == "prod"
+    fleet.pulumi("stack", "rm", "prod", "--force", "--yes")  # it comes back with a passphrase of its own
+    fleet.write(cluster("edge-1"), hub)
+    write_prod(fleet, cluster("edge-2"))
+
+    for command in ("up", "destroy"):
+        shown = fleet.cli(
+            command, "--stack=prod", "--delete-recovered", "--yes", PULUMI_CONFIG_PASSPHRASE="only prod's"
+        )
+        assert management.uids(on_hub, charted, definition) == before
+        assert f"in dev: ConfigMap default/{t}-hub on the management cluster" in shown
+
+    assert management.lacks(leftover)

@@ -168,8 +168,7 @@ class Operation:
             return Recovery(self.state)
 
         def may_delete(leaf: LeafId) -> bool:
-            asked = self.delete_recovered and (only is None or leaf.owner.cluster in only)
-            return asked or leaf in self.inherited
+            return self.delete_recovered and (only is None or leaf.owner.cluster in only)
 
         return recover(
             self.project, run_inputs, plan, self.inherited, may_delete=may_delete, must_look=must_look

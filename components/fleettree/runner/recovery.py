@@ -15,6 +15,7 @@ from fleettree.runner.events import describe_leaf
 from fleettree.runner.project import Project
 from fleettree.runner.state_editing import add_recovered_claims, mark_for_redo
 from fleettree.stack.nodes import Key, names_in_recovery
+from fleettree.stack.other_environments import find_holders
 from fleettree.stack.resources import Stored
 from fleettree.stack.state import State
 from fleettree.tree.preparing import RunInputs
@@ -41,15 +42,19 @@ def recover(
     expected = [leaf.id for _, leaf in plan.leaves()] if plan else []
     scan = scan_claims(run_inputs, project.fleet, expected)
     unknown = _held_by_no_stack(run_inputs, unknown_to(state, scan.found))
-    left = [leaf for leaf in _unexplained(run_inputs, list(unknown), expected) if not may_delete(leaf)]
-    for leaf in left:
+    unexplained = [
+        leaf for leaf in _unexplained(run_inputs, list(unknown), expected) if leaf not in inherited
+    ]
+    left = [leaf for leaf in unexplained if not may_delete(leaf)]
+    moving = _held_by_other_environments(project, [unknown[leaf] for leaf in unexplained if may_delete(leaf)])
+    for leaf in (*left, *moving):
         del unknown[leaf]
     unsearched = _why_unsearched(scan, state, expected)
     if unknown or state.cut_short or (unsearched and must_look):
         state = add_recovered_claims(project, run_inputs, plan, unknown, inherited)
     if doubted := _in_doubt(run_inputs.state, scan, inherited.keys()):
         state = mark_for_redo(state, doubted)
-    return Recovery(state, _warnings(scan, len(unknown), left), unsearched)
+    return Recovery(state, _warnings(scan, len(unknown), left, moving), unsearched)
 
 
 def unknown_to(state: State, found: Mapping[LeafId, Marked]) -> dict[LeafId, Marked]:
@@ -83,6 +88,13 @@ def _held_by_no_stack(run_inputs: RunInputs, unknown: dict[LeafId, Marked]) -> d
     return unknown
 
 
+def _held_by_other_environments(project: Project, found: Sequence[Marked]) -> dict[LeafId, str]:
+    """A move rewrites the claims first. If it dies then, only the old state says whose they are."""
+    holders = find_holders(project.root, project.environment_name) if found else {}
+    places = {each.claim.leaf: (each.claim.cluster_uid, each.claim.leaf.ref) for each in found}
+    return {leaf: holders[place] for leaf, place in places.items() if place in holders}
+
+
 def _unexplained(run_inputs: RunInputs, leaves: list[LeafId], expected: Sequence[LeafId]) -> list[LeafId]:
     """Those that the documents do not want, and that no run of this state set out to create.
 
@@ -110,7 +122,9 @@ def _why_unsearched(scan: ClaimScan, state: State, expected: Sequence[LeafId]) -
     return "; ".join(why for cluster, why in scan.unreachable.items() if cluster in used)
 
 
-def _warnings(scan: ClaimScan, recovered: int, left: Sequence[LeafId]) -> list[str]:
+def _warnings(
+    scan: ClaimScan, recovered: int, left: Sequence[LeafId], moving: Mapping[LeafId, str]
+) -> list[str]:
     warnings = [f"not searched for this fleet's marks: {why}" for why in scan.unseen[:1]]
     if recovered:
         warnings.append(f"recovered {recovered} claims that the state did not know from the clusters' marks")
@@ -120,5 +134,11 @@ def _warnings(scan: ClaimScan, recovered: int, left: Sequence[LeafId]) -> list[s
             "these carry this fleet's label, but neither the documents nor this state know them, so they are "
             "left as they are. Another checkout, with a state of its own, may own them. If they are "
             f"leftovers, run again with --delete-recovered.{listed}"
+        )
+    if moving:
+        listed = "".join(f"\n  in {holder}: {describe_leaf(leaf)}" for leaf, holder in moving.items())
+        warnings.append(
+            "these carry this fleet's label, but another environment's state has them, so they are left as "
+            f"they are. Finish the `fleettree move` that was cut short, or move the cluster back.{listed}"
         )
     return warnings

@@ -1,0 +1,38 @@
+"""Which objects the states of the project's other environments have."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from fleettree.documents.environment import split_stack
+from fleettree.formats.json_text import Json
+from fleettree.objects.kinds import Ref
+from fleettree.stack import bundles, stored
+from fleettree.stack.pulumi_cli import pulumi
+from fleettree.stack.state import State
+
+# An object or a release, with the UID of its cluster.
+Placed = tuple[str, Ref]
+
+
+def find_holders(root: Path, own_environment: str) -> dict[Placed, str]:
+    """Names the environment of each. It decrypts nothing, since each may have a key of its own."""
+    holders: dict[Placed, str] = {}
+    for stack in json.loads(pulumi(root, None, "stack", "ls", "--json")):
+        environment, _ = split_stack(stack["name"].rpartition("/")[2])
+        if environment != own_environment:
+            exported = json.loads(pulumi(root, stack["name"], "stack", "export"), object_hook=_blank_secret)
+            holders |= dict.fromkeys(_objects_of(State(exported)), environment)
+    return holders
+
+
+def _blank_secret(value: Json) -> Json | str:
+    return "" if value.get(stored.SIGNATURE_KEY) == stored.SECRET_SIGNATURE else value
+
+
+def _objects_of(state: State) -> Iterator[Placed]:
+    for key, each in state.nodes.items():
+        outputs = (
+            {key.leaf: each.outputs} if key.is_leaf else bundles.outputs_of(each.outputs, each.node.members)
+        )
+        yield from ((own["cluster"], leaf.ref) for leaf, own in outputs.items() if "cluster" in own)
