@@ -100,7 +100,8 @@ def test_a_dropped_object_is_a_delete_of_its_own_that_touches_no_other(fleet, ed
     fleet.write(cluster("edge-1"), profile("core", staying))
     [old] = (each["urn"] for each in fleet.resources() if each["type"].endswith(":Manifests"))
     with edge1.writes() as writes:
-        fleet.up("--target", old, code="failure")
+        # Pulumi 3.125 deletes the old bundle's object and then fails; 3.280 leaves it to the next run.
+        fleet.up("--target", old, code=None)
         shown = fleet.pulumi("up", "--yes", "--refresh")
     assert f"will delete ConfigMap default/{t}-dropped on edge-1" in shown
     assert "- 1 to delete" in shown
