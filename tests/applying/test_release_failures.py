@@ -286,6 +286,29 @@ def test_a_delete_hook_of_a_removal_that_was_killed_and_called_off_goes_with_its
     assert edge1.lacks(own, farewell)
 
 
+@pytest.mark.parametrize("then", ["refresh", "upgrade", "destroy"])
+def test_the_hook_of_a_killed_upgrade_that_was_rolled_back_and_reverted_goes_later(bench, edge1, then):
+    t = bench.name
+    own, migrate = config_map(t), hook(job(t), "post-upgrade")
+    bench.release(own)
+    bench.up()
+    before = edge1.uids(own)
+    bench.release(own, migrate)
+    with mock.patch.object(History, "finish", side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
+        bench.up()
+    edge1.helm("rollback", t, "1")
+    assert edge1.uid(migrate)
+
+    if then == "destroy":
+        bench.destroy()
+        assert edge1.lacks(own, migrate)
+    else:
+        bench.release(own, **{"values": {"changed": True}} if then == "upgrade" else {})
+        bench.up(refresh=then == "refresh")
+        assert edge1.lacks(migrate)
+        assert edge1.uids(own) == before
+
+
 def test_a_release_goes_with_its_cluster_after_a_rename_that_could_not_mark_it(bench, edge1):
     addons = profile("addons", releases=[release(bench.name, bench.chart("app", config_map(bench.name)))])
     bench.write(cluster("edge-1"), addons)
