@@ -34,6 +34,12 @@ def broken(name):
     return service(f"{name}-broken", ports=[{"port": 0}])
 
 
+def kill_up_before(bench, step):
+    """A stand-in for `kill -9`: runs `up` as far as that method of the release's History."""
+    with mock.patch.object(History, step, side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
+        bench.up()
+
+
 def test_helm_rollback_after_a_real_kill_during_a_hook_loses_nothing(fleet, edge1):
     t = fleet.name
     objects = config_map(t), volume_claim(t)
@@ -93,8 +99,7 @@ def test_a_refresh_undoes_an_upgrade_that_the_state_never_learnt_of(bench, edge1
     bench.release(settings, values={"v": "one"})
     bench.up()
     bench.release(settings, values={"v": "two"})
-    with mock.patch.object(History, "supersede", side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
-        bench.up()
+    kill_up_before(bench, "supersede")
     bench.release(settings, values={"v": "one"})
     bench.up(refresh=True)
     assert edge1.get(settings)["data"] == {"key": "one"}
@@ -294,8 +299,7 @@ def test_the_hook_of_a_killed_upgrade_that_was_rolled_back_and_reverted_goes_lat
     bench.up()
     before = edge1.uids(own)
     bench.release(own, migrate)
-    with mock.patch.object(History, "finish", side_effect=KeyboardInterrupt), suppress(KeyboardInterrupt):
-        bench.up()
+    kill_up_before(bench, "finish")
     edge1.helm("rollback", t, "1")
     assert edge1.uid(migrate)
 
@@ -303,7 +307,10 @@ def test_the_hook_of_a_killed_upgrade_that_was_rolled_back_and_reverted_goes_lat
         bench.destroy()
         assert edge1.lacks(own, migrate)
     else:
-        bench.release(own, **{"values": {"changed": True}} if then == "upgrade" else {})
+        if then == "upgrade":
+            bench.release(own, values={"changed": True})
+        else:
+            bench.release(own)
         bench.up(refresh=then == "refresh")
         assert edge1.lacks(migrate)
         assert edge1.uids(own) == before
