@@ -12,7 +12,7 @@ from fleettree.errors import BadInput, Location
 from fleettree.formats import limits
 from fleettree.templating.go import templates as go
 from fleettree.templating.jinja import templates as jinja
-from fleettree.templating.watchdog import unwatched
+from fleettree.templating.watchdog import OverLimit, unwatched, within_limits
 
 TOO_SLOW = "takes more than 0.2 s of processor time, which is the limit"
 ENDLESS = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
@@ -108,3 +108,29 @@ def test_what_a_template_asks_of_the_outside_is_not_its_time():
         return "answer"
 
     assert render("{{ ask() }}", ask=ask) == "answer"
+
+
+class SlowToFinalize:
+    """Python drops an exception that is raised in a finalizer, and so it drops the stop."""
+
+    def __del__(self):
+        end = time.process_time() + 5
+        while time.process_time() < end:
+            pass
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("loops_after_it", [0, 100_000_000])
+def test_a_stop_that_a_finalizer_swallows_still_holds(loops_after_it):
+    finished = []
+
+    def run():
+        SlowToFinalize()
+        for _ in range(loops_after_it):
+            pass
+        finished.append(loops_after_it)
+
+    with pytest.raises(OverLimit, match=TOO_SLOW):
+        within_limits(f"swallowed {loops_after_it}", run)
+    assert not any(finished)
+    assert render("{% for a in range(99999) %}{% endfor %}next") == "next"

@@ -38,6 +38,7 @@ class _Rendering:
     seconds: float = 0
     memory: int = 0
     excess: str = ""
+    ended: bool = False
 
 
 class _Watchdog:
@@ -64,10 +65,11 @@ class _Watchdog:
         while self._awake_after_a_tick():
             with self._lock:
                 now = _usage()
-                for thread, rendering in list(self._running.items()):
-                    self._charge(rendering, now[0] - before[0], now[1] - before[1])
-                    if rendering.excess:
-                        del self._running[thread]
+                for thread, rendering in self._running.items():
+                    if not rendering.excess:
+                        self._charge(rendering, now[0] - before[0], now[1] - before[1])
+                    # Again at each tick: Python drops an exception that lands in a finalizer.
+                    if rendering.excess and not rendering.ended:
                         ctypes.pythonapi.PyThreadState_SetAsyncExc(
                             ctypes.c_ulong(thread), ctypes.py_object(_Stop)
                         )
@@ -110,10 +112,15 @@ def within_limits(template: str, render: Callable[[], T]) -> T:
     try:
         try:
             _watchdog.watch(rendering)
-            return render()
+            result = render()
         finally:
+            rendering.ended = True  # First, as a stop can land in any call. At most one comes after this.
             _watchdog.release()
+        if rendering.excess:
+            raise _Stop
+        return result
     except _Stop as stop:
+        _watchdog.release()  # The stop may have cut the first one short.
         _stopped[template] = f"takes more than {rendering.excess}, which is the limit"
         raise OverLimit(_stopped[template]).with_traceback(stop.__traceback__) from None
 
