@@ -20,14 +20,19 @@ def test_a_program_in_a_folder_named_by_main_finds_the_projects_files(fleet, edg
 
 
 @pytest.mark.parametrize(
-    ("send", "number"),
-    [(os.kill, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGINT)],
-    ids=["sigint-alone", "sigterm-alone", "sigint-to-the-group"],
+    ("send", "number", "before"),
+    [
+        pytest.param(os.kill, signal.SIGINT, "", id="sigint-alone"),
+        pytest.param(os.kill, signal.SIGTERM, "", id="sigterm-alone"),
+        pytest.param(os.killpg, signal.SIGINT, "", id="sigint-to-the-group"),
+        # A script's background jobs start with SIGINT ignored.
+        pytest.param(os.killpg, signal.SIGINT, "trap '' INT;", id="sigint-to-a-background-job"),
+    ],
 )
-def test_a_signal_ends_the_run_in_order(fleet, edge1, send, number):
+def test_a_signal_ends_the_run_in_order(fleet, edge1, send, number, before):
     slow, later = deployment(fleet.name, image="never-ready"), config_map(fleet.name)
     fleet.write(cluster("edge-1"), profile("first", slow), profile("second", later, dependsOn=["first"]))
-    run = fleet.start("fleettree", "up", "--yes")
+    run = fleet.start("sh", "-c", f"{before} exec fleettree up --yes")
     eventually(lambda: edge1.get(slow), 90)
     send(run.pid, number)
     printed = "".join(run.communicate(timeout=90))

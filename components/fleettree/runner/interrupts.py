@@ -31,7 +31,7 @@ class _Witness:
 @contextmanager
 def forwarding_interrupts() -> Iterator[None]:
     """For the main thread. While no engine runs, a signal raises KeyboardInterrupt."""
-    witness = _Witness()
+    witness: _Witness
 
     def handle(number: int, _: FrameType | None) -> None:
         nonlocal witness
@@ -44,6 +44,7 @@ def forwarding_interrupts() -> Iterator[None]:
                 engine.send_signal(signal.SIGINT)
 
     earlier = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    witness = _Witness()  # Only now: a child inherits an ignored signal, but not a handled one.
     try:
         yield
     finally:
