@@ -10,6 +10,7 @@ from fleettree import programs
 from fleettree.sandbox import Sandbox
 from support.planes import Plane
 from support.projects import FleetProject
+from support.vault import VAULT
 
 
 def pytest_addoption(parser):
@@ -65,5 +66,11 @@ def granularity(request):
 
 
 @pytest.fixture
-def fleet(shared_sandbox, tmp_path, granularity):
-    return FleetProject(tmp_path / "fleet", shared_sandbox.kubeconfig, granularity=granularity)
+def secrets_provider():
+    return VAULT
+
+
+@pytest.fixture
+def fleet(shared_sandbox, tmp_path, granularity, secrets_provider):
+    kubeconfig = shared_sandbox.kubeconfig
+    return FleetProject(tmp_path / "fleet", kubeconfig, granularity=granularity, secrets=secrets_provider)

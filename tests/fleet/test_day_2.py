@@ -49,6 +49,7 @@ def start_project(fleet):
     fleet.chart(fleet.name, workload)
     for environment in ("staging", "prod"):
         fleet.file(f"stacks/{environment}/fleet.yaml", to_yaml(document("Fleet", environment)))
+        fleet.share_secrets_provider(environment)
     fleet.file("stacks/staging/edge-1.yaml", to_yaml(cluster("edge-1", labels=CANARY)))
     fleet.file("stacks/prod/edge-2.yaml", to_yaml(cluster("edge-2", labels=CANARY)))
     fleet.file("stacks/prod/hub.yaml", to_yaml(cluster("hub", "management")))

@@ -21,6 +21,7 @@ def write_prod(fleet, *documents, **spec):
         "Fleet", "prod", **{"management": connection("management"), "granularity": fleet.granularity} | spec
     )
     fleet.file("stacks/prod/fleet.yaml", "---\n".join(map(to_yaml, (own, *documents))))
+    fleet.share_secrets_provider("prod")
 
 
 def fleet_of(plane, manifest):
@@ -153,6 +154,7 @@ def test_a_refused_move_writes_nothing_and_leaves_the_file(fleet, edge1, managem
 
 
 @pytest.mark.parametrize(("name", "record_moves"), [("renamed", True), ("edge-1", False)])
+@pytest.mark.parametrize("secrets_provider", ["passphrase"])
 def test_the_claims_of_a_killed_move_are_no_leftovers(fleet, management, name, record_moves):
     t, definition = fleet.name, crd(f"{fleet.name}.example.com")
     on_hub, charted, leftover = (config_map(f"{t}-{each}") for each in ("hub", "charted", "leftover"))

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from fleettree import programs
 from support.chart_servers import ChartRepository, OciRegistry, packaged
 from support.documents import (
@@ -164,6 +166,7 @@ def test_up_with_a_plan_does_only_what_was_reviewed(fleet, edge1):
     assert edge1.uids(first, second) == before
 
 
+@pytest.mark.parametrize("secrets_provider", ["passphrase"])
 def test_moving_clusters_between_shards_deletes_nothing(fleet, management, edge1, edge2):
     t = fleet.name
     fleet.pulumi("config", "set", "--secret", "token", "of-the-environment")

@@ -85,6 +85,7 @@ def test_a_release_left_pending_is_finished_or_removed(fleet, edge1):
     assert edge1.lacks(deployment(t), old, new) and edge1.records(t) == []
 
 
+@pytest.mark.parametrize("secrets_provider", ["passphrase"])
 def test_a_lost_state_is_rebuilt_from_the_marks(fleet, management, edge1, edge2):
     t, group = fleet.name, f"{fleet.name}.example.com"
     adopted, dropped, released = (

@@ -4,6 +4,8 @@ import base64
 import json
 import subprocess
 
+import pytest
+
 from fleettree import programs
 from support.documents import cluster, config_map, deployment, manifest, profile, release
 
@@ -15,6 +17,7 @@ SECRETS = {
 }
 
 
+@pytest.mark.parametrize("secrets_provider", ["passphrase"])
 def test_secrets_appear_in_no_output_state_file_or_command_line(fleet, edge1):
     t = fleet.name
     fleet.pulumi("config", "set", "--secret", "token", SECRETS["token"])

@@ -33,7 +33,7 @@ def restore(folder, fleet, sandbox):
 def test_a_stored_stack_has_an_empty_preview_and_its_marks_alone_remove_it(
     folder, shared_sandbox, tmp_path, management, edge1
 ):
-    fleet = FleetProject(tmp_path / "fleet", shared_sandbox.kubeconfig, name="stored")
+    fleet = FleetProject(tmp_path / "fleet", shared_sandbox.kubeconfig, name="stored", secrets="passphrase")
     shutil.copytree(REPOSITORY / "tests/released/plugins", fleet.root / "plugins", dirs_exist_ok=True)
     restored = restore(folder, fleet, shared_sandbox)
     before = {live["metadata"]["name"]: plane.uid(live) for plane, live in restored}

@@ -4,8 +4,6 @@ import json
 import os
 import shlex
 import stat
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from unittest import mock
 
@@ -17,6 +15,7 @@ from fleettree.runner.project import Project
 from fleettree.runner.shell import variables_for
 from fleettree.runner.stacks import enter, open_state
 from fleettree.stack.pulumi_cli import PulumiError, pulumi
+from support.vault import VAULT, vault_variables
 
 
 @pytest.fixture
@@ -109,36 +108,13 @@ def test_the_local_backend_works_in_a_folder_whose_name_is_no_url(root):
     assert (odd / ".fleettree/state/.pulumi/stacks/shop/dev.json").is_file()
 
 
-class _VaultStandIn(BaseHTTPRequestHandler):
-    """Vault's transit engine, with no cipher."""
-
-    def do_PUT(self):
-        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        text = asked.get("plaintext") or asked["ciphertext"]
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps({"data": {"ciphertext": text, "plaintext": text}}).encode())
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def vault(root):
-    with HTTPServer(("127.0.0.1", 0), _VaultStandIn) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        os.environ.update(VAULT_SERVER_URL=address, VAULT_ADDR=address, VAULT_SERVER_TOKEN="for tests")
-        yield "hashivault://fleet"
-        server.shutdown()
-
-
 @pytest.mark.parametrize("stack", ["prod", "prod.shard-0"])
-def test_a_new_stack_or_shard_gets_the_environments_secrets_provider(root, vault, stack):
-    (root / "stacks/Pulumi.prod.yaml").write_text(f"secretsprovider: {vault}\n")
+def test_a_new_stack_or_shard_gets_the_environments_secrets_provider(root, stack):
+    os.environ.update(vault_variables())
+    (root / "stacks/Pulumi.prod.yaml").write_text(f"secretsprovider: {VAULT}\n")
     open_state(Project(root, stack))
     settings = yaml.safe_load((root / f"stacks/Pulumi.{stack}.yaml").read_text())
-    assert (settings["secretsprovider"], "encryptedkey" in settings) == (vault, True)
+    assert (settings["secretsprovider"], "encryptedkey" in settings) == (VAULT, True)
 
 
 def test_the_variables_and_files_of_esc_environments_reach_this_process(root, tmp_path):

@@ -14,6 +14,7 @@ from fleettree import programs
 from fleettree.formats.json_text import to_yaml
 from fleettree.stack.state import State
 from support.documents import connection, document
+from support.vault import VAULT, vault_variables
 
 REPOSITORY = Path(__file__).parents[2]
 _SECONDS = 240
@@ -37,10 +38,14 @@ def _stand_in_for_pip():
 
 
 class FleetProject:
-    """Its `name` is unique, so tests that share control planes put it in their objects' names."""
+    """Its `name` is unique, so tests that share control planes put it in their objects' names.
 
-    def __init__(self, root, kubeconfig, name=None, granularity="profile"):
-        self.granularity = granularity
+    Its secrets provider is a stand-in for Vault, since each `pulumi` takes up to a second to turn a
+    passphrase into a key. `secrets="passphrase"` gives Pulumi's default.
+    """
+
+    def __init__(self, root, kubeconfig, name=None, granularity="profile", secrets=VAULT):
+        self.granularity, self.secrets = granularity, secrets
         self.root, self.name = root, name or f"t{uuid.uuid4().hex[:7]}"
         (root / "state").mkdir(parents=True)
         (root / "tmp").mkdir()
@@ -59,13 +64,20 @@ class FleetProject:
             "PULUMI_CONFIG_PASSPHRASE": "for tests",
             "PULUMI_PYTHON_CMD": sys.executable,
             "PULUMI_SKIP_UPDATE_CHECK": "true",
+            "GOGC": "400",  # Go programs that end within seconds need hardly collect garbage.
+            **vault_variables(),
         }
-        self.pulumi("stack", "init", "dev")
+        self.pulumi("stack", "init", "dev", f"--secrets-provider={secrets}")
 
     def file(self, path, text):
         (self.root / path).parent.mkdir(parents=True, exist_ok=True)
         (self.root / path).write_text(text)
         return path
+
+    def share_secrets_provider(self, stack):
+        """With a stack that `fleettree` is yet to create."""
+        if not (self.root / (settings := f"stacks/Pulumi.{stack}.yaml")).exists():
+            self.file(settings, to_yaml({"secretsprovider": self.secrets}))
 
     def write(self, *documents, **fleet):
         """Replaces the environment's documents."""
