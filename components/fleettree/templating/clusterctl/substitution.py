@@ -13,7 +13,7 @@ from fleettree.formats.wording import did_you_mean
 from fleettree.templating.clusterctl.shell_forms import DEFAULTS, apply_form
 
 _SPACED = re.compile(r"\$\{\s*([A-Za-z0-9_$]+)\s*\}")
-_TEXT = re.compile(r"(?:[^$]+|\$\$|\$(?!\{))*+")
+_TEXT = re.compile(r"(?:[^$]+|\$\$|\$(?!\{))*")  # Not `*+`, which Python 3.11.2 matches too far here.
 _HEAD = re.compile(r"\$\{(?:#(?P<measured>\w+)|(?P<name>\w+)(?P<form>:[-=?+]?|=|[,^]{1,2}|/[/#%]?|##?|%%?|))")
 _WORD = re.compile(r"(?:(?!\$\{)[^}])+")
 _OFFSET = re.compile(r"(?:(?!\$\{)[^:}])+")
