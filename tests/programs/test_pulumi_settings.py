@@ -14,7 +14,9 @@ from fleettree import programs
 from fleettree.runner.project import Project
 from fleettree.runner.shell import variables_for
 from fleettree.runner.stacks import enter, open_state
+from fleettree.stack.other_environments import find_holders
 from fleettree.stack.pulumi_cli import PulumiError, pulumi
+from fleettree.stack.shards import EnvironmentStates
 from support.vault import VAULT, vault_variables
 
 
@@ -100,6 +102,23 @@ def test_an_encrypted_login_is_asked_about(root, tmp_path, whoami, local):
     save_login(tmp_path / "home", {"$pulumiSecureStore": 1, "data": "c2VhbGVk"})
     stand_in_pulumi(tmp_path, {"whoami": whoami})
     assert is_local(root) is local
+
+
+@pytest.mark.parametrize("command", ["stack ls", "stack export"])
+def test_other_stacks_are_read_again_if_a_run_was_saving_its_state(root, tmp_path, command):
+    open_state(Project(root, "prod"))
+    real, failed = programs.find("pulumi"), tmp_path / "failed"
+    every_other_time = f'rm {failed} && exec {real} "$@"; touch {failed}; echo "list bucket" >&2; exit 1'
+    stand_in_pulumi(tmp_path, {command: every_other_time})
+
+    assert len(EnvironmentStates(root, "prod.shard-0").others()) == 1
+    assert find_holders(root, "dev") == {}
+
+
+def test_stacks_that_cannot_be_listed_are_not_taken_for_none(root, tmp_path):
+    stand_in_pulumi(tmp_path, {"stack ls": "echo 'list bucket' >&2; exit 1"})
+    with pytest.raises(PulumiError, match="list bucket"):
+        EnvironmentStates(root, "prod.shard-0").others()
 
 
 def test_the_local_backend_works_in_a_folder_whose_name_is_no_url(root):

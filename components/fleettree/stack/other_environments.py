@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from fleettree.documents.environment import split_stack
 from fleettree.formats.json_text import Json
 from fleettree.objects.kinds import Ref
 from fleettree.stack import bundles, stored
-from fleettree.stack.pulumi_cli import pulumi
+from fleettree.stack.pulumi_cli import list_stacks, pulumi, read_with_retries
 from fleettree.stack.state import State
 
 # An object or a release, with the UID of its cluster.
@@ -18,10 +19,11 @@ Placed = tuple[str, Ref]
 def find_holders(root: Path, own_environment: str) -> dict[Placed, str]:
     """Names the environment of each. It decrypts nothing, since each may have a key of its own."""
     holders: dict[Placed, str] = {}
-    for stack in json.loads(pulumi(root, None, "stack", "ls", "--json")):
-        environment, _ = split_stack(stack["name"].rpartition("/")[2])
+    for stack in list_stacks(root):
+        environment, _ = split_stack(stack.rpartition("/")[2])
         if environment != own_environment:
-            exported = json.loads(pulumi(root, stack["name"], "stack", "export"), object_hook=_blank_secret)
+            text = read_with_retries(partial(pulumi, root, stack, "stack", "export"))
+            exported = json.loads(text, object_hook=_blank_secret)
             holders |= dict.fromkeys(_objects_of(State(exported)), environment)
     return holders
 

@@ -3,13 +3,19 @@
 import json
 import os
 import subprocess
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 from fleettree import programs
 from fleettree.errors import FleetError
+
+T = TypeVar("T")
+
+_ATTEMPTS = 4
 
 
 class PulumiError(FleetError):
@@ -40,6 +46,20 @@ def pulumi(
     if done.returncode:
         raise PulumiError(explained(done.stderr.strip().removeprefix("error: "), stack))
     return done.stdout
+
+
+def read_with_retries(read: Callable[[], T]) -> T:
+    """The file backend cannot be read or listed for a moment each time that any run saves its state."""
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(PulumiError):
+            return read()
+        time.sleep(0.2)
+    return read()
+
+
+def list_stacks(root: Path) -> list[str]:
+    listed = read_with_retries(lambda: pulumi(root, None, "stack", "ls", "--json"))
+    return [each["name"] for each in json.loads(listed)]
 
 
 def _discard_torn_metadata(root: Path, backend: str) -> None:

@@ -1,17 +1,12 @@
 """The stacks of one environment: its own, and its shards."""
 
-import json
 import threading
-import time
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from fleettree.documents.environment import shard_stack, split_stack
-from fleettree.stack.pulumi_cli import PulumiError, pulumi
+from fleettree.stack.pulumi_cli import PulumiError, list_stacks, read_with_retries
 from fleettree.stack.state import State
-
-_ATTEMPTS = 4
 
 
 class EnvironmentStates:
@@ -28,13 +23,13 @@ class EnvironmentStates:
     def stacks(self) -> dict[str, str]:
         """The names of those that exist, by shard. The environment's own stack is the shard ""."""
         found: dict[str, str] = {}
-        for each in json.loads(pulumi(self._root, None, "stack", "ls", "--json")):
-            organisation, _, name = each["name"].rpartition("/")
+        for each in list_stacks(self._root):
+            organisation, _, name = each.rpartition("/")
             environment, shard = split_stack(name)
             # A user can be in several organisations that each have a stack of this name.
             preferred = organisation.partition("/")[0] == self._organisation.partition("/")[0]
             if environment == self._environment and (preferred or shard not in found):
-                found[shard] = each["name"]
+                found[shard] = each
         return found
 
     def of_shard(self, shard: str) -> State:
@@ -54,9 +49,4 @@ class EnvironmentStates:
         return [self.of_shard(shard) for shard in self.stacks if shard != self._shard]
 
     def _export(self, stack: str) -> State:
-        """The file backend cannot be read for a moment each time that a run saves the state."""
-        for _ in range(_ATTEMPTS - 1):
-            with suppress(PulumiError):
-                return State.export(self._root, stack)
-            time.sleep(0.2)
-        return State.export(self._root, stack)
+        return read_with_retries(lambda: State.export(self._root, stack))
