@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pytest
 
 from fleettree.errors import BadInput, Location
 from fleettree.formats import limits
+from fleettree.templating import watchdog
 from fleettree.templating.go import templates as go
 from fleettree.templating.jinja import templates as jinja
 from fleettree.templating.watchdog import OverLimit, unwatched, within_limits
@@ -134,3 +136,26 @@ def test_a_stop_that_a_finalizer_swallows_still_holds(loops_after_it):
         within_limits(f"swallowed {loops_after_it}", run)
     assert not any(finished)
     assert render("{% for a in range(99999) %}{% endfor %}next") == "next"
+
+
+def test_a_stopped_template_gets_no_more_stops_while_it_is_being_released(monkeypatch):
+    release = watchdog._watchdog.release
+
+    def release_some_ticks_later():
+        time.sleep(0.1)
+        return release()
+
+    monkeypatch.setattr(watchdog._watchdog, "release", release_some_ticks_later)
+    with ThreadPoolExecutor(1) as pool:
+        assert TOO_SLOW in str(pool.submit(render, ENDLESS + "released late").exception())
+
+
+def test_a_stop_that_lands_in_the_release_leaves_nothing_watched(monkeypatch):
+    def stop_once():
+        monkeypatch.undo()
+        raise watchdog._Stop
+
+    monkeypatch.setattr(watchdog._watchdog, "release", stop_once)
+    with pytest.raises(OverLimit):
+        within_limits("stopped in the release", str)
+    assert threading.get_ident() not in watchdog._watchdog._running
