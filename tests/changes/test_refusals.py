@@ -237,6 +237,23 @@ def test_a_cluster_that_has_moved_to_another_environment_is_not_emptied(certain,
     assert words in str(found[0]) if words else found == []
 
 
+@pytest.mark.parametrize(
+    ("owner", "scope", "stopped"),
+    [
+        (OF_A, {}, True),
+        (Owner("cluster", "b"), {}, False),
+        (OF_A, {"gone": {"a"}}, False),
+        (OF_A, {"detached": {OF_A}}, False),
+    ],
+)
+def test_destroy_is_refused_for_a_cluster_whose_move_is_unfinished(owner, scope, stopped):
+    scope = RunScope(names=ClusterNames.of(environment_of()), **scope)
+    changes = compare_without(Deployed.of(plan_of(A, B, CORE)), environment_of(), {owner}, scope)
+    changes = replace(changes, unfinished_moves={"a": NewHome("prod", "z")})
+    found = refusals(changes, Allowances(destroying=True))
+    assert "fleettree move z --to prod" in str(found[0]) if stopped else found == []
+
+
 def by_flux(namespace="default", **values):
     edge = document("Cluster", "a", connection={"secretRef": {"name": "a-kubeconfig"}})
     return plan_of(

@@ -76,6 +76,7 @@ class ChangeSet:
     unsplittable: Sequence[Problem] = ()  # why the run cannot be for only some parts
     warnings: Sequence[Problem] = ()
     new_homes: Mapping[str, NewHome] = field(default_factory=dict)  # of retired clusters, by deployed name
+    unfinished_moves: Mapping[str, NewHome] = field(default_factory=dict)  # where that has their objects too
 
     @cached_property
     def deletions(self) -> list[DeployedLeaf]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from fleettree.changes.change_set import NewHome
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.documents.environment import Environment, shard_stack, split_stack
 from fleettree.errors import FleetError
@@ -98,6 +99,12 @@ class Run:
         from fleettree.loading.environments import load_what_can_be_read
 
         return load_what_can_be_read(self.root, self._environment)
+
+    @cached_property
+    def unfinished_moves(self) -> dict[str, NewHome]:
+        from fleettree.live.unfinished_moves import find_unfinished_moves
+
+        return find_unfinished_moves(self._environment, self.documents, [self.states.own()], self.options)
 
     def lock(self, api: Api, ref: Ref) -> threading.RLock:
         """Owners of one object take turns, which spares them conflicts and Helm's refusals."""

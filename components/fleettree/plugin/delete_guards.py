@@ -1,5 +1,7 @@
 """What the plugin checks before each delete. `pulumi destroy` runs no program that could check earlier."""
 
+from dataclasses import replace
+
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.changes.comparing import compare_without
 from fleettree.changes.deployed import Deployed, DeployedOwner
@@ -48,6 +50,7 @@ def _ask_guards(run: Run, owner: Owner) -> str:
     scope = run.options.scope(ClusterNames.of(environment), deployed)
     refuse_gone_that_answer(run.options.gone & {owner.name, run.today(owner).name}, state, environment)
     changes = compare_without(deployed, environment, {owner}, scope)
+    changes = replace(changes, unfinished_moves=run.unfinished_moves)
     return "\n".join(describe(refusals(changes, Allowances(destroying=True))))
 
 

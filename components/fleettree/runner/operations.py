@@ -17,6 +17,7 @@ from fleettree.changes.refusals import Allowances, refusals
 from fleettree.documents.environment import Environment
 from fleettree.errors import BadInput, FleetError, Problems, describe, some
 from fleettree.live.gone import refuse_gone_that_answer
+from fleettree.live.unfinished_moves import find_unfinished_moves
 from fleettree.loading.environments import load_what_can_be_read
 from fleettree.ownership.leaves import LeafId, Owner
 from fleettree.planning.plan import Plan
@@ -112,7 +113,7 @@ class Operation:
         owners = state.owners if clusters is None else _owners_named(clusters, environment, recovery)
         if not (owners if clusters else state.resources):
             return Report(warnings=list(recovery.warnings))
-        changes = self.check_destroy(run_inputs, state.deployed, None if clusters is None else owners)
+        changes = self.check_destroy(run_inputs, [state], None if clusters is None else owners)
         self._ask([planned_outcome(each) for each in changes.entries()])
         arguments = ["destroy", *_GO_ON]
         if clusters:
@@ -121,14 +122,17 @@ class Operation:
             return self._run(arguments, recovery)
         return self._run(arguments, *self._start_state(run_inputs, recovery, (), len(state.nodes)))
 
-    @staticmethod
-    def check_destroy(run_inputs: RunInputs, deployed: Deployed, owners: Set[Owner] | None) -> ChangeSet:
+    def check_destroy(
+        self, run_inputs: RunInputs, states: Sequence[State], owners: Set[Owner] | None
+    ) -> ChangeSet:
         """Raises if a guard refuses to remove these owners, or all."""
+        deployed = Deployed.together(each.deployed for each in states)
         environment, scope = run_inputs.environment, run_inputs.options.scope(run_inputs.names, deployed)
         changes = compare_without(
             deployed, environment, deployed.owners.keys() if owners is None else owners, scope
         )
-        if refused := refusals(changes, Allowances(destroying=True)):
+        moves = find_unfinished_moves(self.project.environment_name, environment, states, run_inputs.options)
+        if refused := refusals(replace(changes, unfinished_moves=moves), Allowances(destroying=True)):
             raise BadInput(*refused)
         refuse_gone_that_answer(run_inputs.options.gone, run_inputs.state, environment)
         return changes

@@ -124,7 +124,7 @@ def destroy(base: Operation, clusters: Sequence[str] | None) -> Report:
     projects, states = [*shards, base.project], [*_states_of(shards), base.state]
     deployed, today = Deployed.together(each.deployed for each in states), ClusterNames.of(environment).today
     if clusters is None:
-        base.check_destroy(base.run_inputs(environment), deployed, None)
+        base.check_destroy(base.run_inputs(environment), states, None)
         report = _each(base, shards, lambda each: each.destroy(None))
         if report.succeeded:
             report.absorb(replace(base).destroy(None))
@@ -132,7 +132,7 @@ def destroy(base: Operation, clusters: Sequence[str] | None) -> Report:
     owners = {
         each for each in deployed.owners if each.cluster and {each.name, today(each.name)} & {*clusters}
     }
-    base.check_destroy(base.run_inputs(environment), deployed, owners)
+    base.check_destroy(base.run_inputs(environment), states, owners)
     report = Report()
     for project, state in zip(projects, states, strict=True):
         if held := sorted(each.name for each in state.owners & owners):
