@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from changes.fleets import changes_between, environment_of, plan_of
 
-from fleettree.changes.change_set import NewHome, RunScope
+from fleettree.changes.change_set import NewHome, RunScope, UnfinishedMove
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.changes.comparing import compare_without
 from fleettree.changes.deployed import Deployed, DeployedOwner
@@ -243,15 +243,15 @@ def test_a_cluster_that_has_moved_to_another_environment_is_not_emptied(certain,
         (OF_A, {}, True),
         (Owner("cluster", "b"), {}, False),
         (OF_A, {"gone": {"a"}}, False),
-        (OF_A, {"detached": {OF_A}}, False),
+        (OF_A, {"detached": {OF_A}}, True),
     ],
 )
 def test_destroy_is_refused_for_a_cluster_whose_move_is_unfinished(owner, scope, stopped):
     scope = RunScope(names=ClusterNames.of(environment_of()), **scope)
     changes = compare_without(Deployed.of(plan_of(A, B, CORE)), environment_of(), {owner}, scope)
-    changes = replace(changes, unfinished_moves={"a": NewHome("prod", "z")})
+    changes = replace(changes, unfinished_moves={"a": UnfinishedMove("dev", NewHome("prod", "z"))})
     found = refusals(changes, Allowances(destroying=True))
-    assert "fleettree move z --to prod" in str(found[0]) if stopped else found == []
+    assert "fleettree move z --to prod --stack dev" in str(found[0]) if stopped else found == []
 
 
 def by_flux(namespace="default", **values):

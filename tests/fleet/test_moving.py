@@ -5,29 +5,15 @@ from unittest import mock
 
 import pytest
 from applying.bench import hook, killed_after
-from changes.fleets import environment_of
+from fleet.moves import fleet_of, kill_before_letting_go, write_prod
 
-from fleettree.documents.environment import shard_stack
 from fleettree.formats.json_text import to_yaml
 from fleettree.live.handing_over import Handover
 from fleettree.runner.departures import find_departure
-from fleettree.runner.events import Report
-from fleettree.runner.moving import Move, move
+from fleettree.runner.moving import Move
 from fleettree.runner.operations import Operation
 from fleettree.runner.project import Project
-from support.documents import cluster, config_map, connection, crd, document, profile, release
-
-
-def write_prod(fleet, *documents, **spec):
-    own = document(
-        "Fleet", "prod", **{"management": connection("management"), "granularity": fleet.granularity} | spec
-    )
-    fleet.file("stacks/prod/fleet.yaml", "---\n".join(map(to_yaml, (own, *documents))))
-    fleet.share_secrets_provider("prod")
-
-
-def fleet_of(plane, manifest):
-    return plane.marks(manifest)["fleettree.dev/fleet"].rpartition(".")[2]
+from support.documents import cluster, config_map, crd, profile, release
 
 
 def test_a_move_that_is_killed_again_and_again_ends_with_the_same_objects(fleet, edge1, management):
@@ -121,61 +107,6 @@ def test_a_move_keeps_the_old_terms_and_a_late_move_back_restores_the_content(fl
 
     assert edge1.uids(addon, stays, kept) == before
     assert edge1.get(addon)["data"] == addon["data"]
-
-
-@pytest.mark.parametrize(("name", "shards"), [("edge-1", 1), ("renamed", 2)])
-def test_a_destroy_spares_what_a_killed_move_left_in_both_states(fleet, edge1, name, shards):
-    addon, charted, prod_only = (config_map(f"{fleet.name}-{each}") for each in ("a", "charted", "prod"))
-    addons = profile("addons", addon, releases=[release(fleet.name, fleet.chart("app", charted))])
-    fleet.write(cluster("edge-1"), addons)
-    fleet.up()
-    before = edge1.uids(addon, charted)
-    fleet.write(addons)
-    write_prod(fleet, cluster(name, "edge-1"), addons, profile("more", prod_only), shards=shards)
-    kill_before_letting_go(fleet)
-    fleet.write(cluster("edge-1"), addons)
-    write_prod(fleet, shards=shards)
-    holder = (
-        "prod" if shards == 1 else shard_stack("prod", environment_of(cluster(name), shards=2).shard_of(name))
-    )
-
-    for command in (("fleettree", "destroy"), ("fleettree", "retire", name), ("pulumi", "destroy")):
-        stack = holder if command[0] == "pulumi" else "prod"
-        shown = fleet.run(*command, f"--stack={stack}", "--yes", code="failure")
-        assert edge1.uids(addon, charted) == before
-        assert "fleettree move edge-1 --to dev" in shown
-
-    fleet.cli("move", "edge-1", "--to=dev", "--yes")
-    fleet.cli("destroy", "--stack=prod", "--yes")
-
-    assert edge1.uids(addon, charted) == before
-    assert edge1.lacks(prod_only)
-    assert fleet_of(edge1, addon) == "dev"
-
-
-def test_one_of_two_environments_on_a_cluster_can_retire_it(fleet, edge1):
-    def in_namespace(each):
-        return profile("addons", manifests=[{"objects": [each], "createNamespaces": True}])
-
-    ours, theirs = (config_map(each, fleet.name) for each in ("ours", "theirs"))
-    fleet.write(cluster("edge-1"), in_namespace(ours))
-    fleet.up()
-    write_prod(fleet, cluster("edge-1"), in_namespace(theirs))
-    fleet.cli("up", "--stack=prod", "--yes")
-    before = edge1.uids(theirs)
-    fleet.write()
-
-    fleet.cli("retire", "edge-1", "--stack=dev", "--yes")
-
-    assert edge1.lacks(ours)
-    assert edge1.uids(theirs) == before
-
-
-def kill_before_letting_go(fleet):
-    """Leaves the cluster in the states of both environments."""
-    target = Operation(project=Project(fleet.root, "prod"), variables={}, progress=mock.Mock())
-    with mock.patch.dict("os.environ", fleet.variables), mock.patch.object(Move, "_let_go", Report):
-        assert move(target, "edge-1", None).succeeded
 
 
 def test_a_refused_move_writes_nothing_and_leaves_the_file(fleet, edge1, management):

@@ -56,6 +56,13 @@ class NewHome(NamedTuple):
     certain: bool = True  # else only a file that cannot be read has its name
 
 
+class UnfinishedMove(NamedTuple):
+    """Of a cluster whose objects are in the states of two environments."""
+
+    source: str  # the one that no longer declares it
+    home: NewHome
+
+
 class Entry(NamedTuple):
     action: Action
     leaf: LeafId
@@ -76,7 +83,7 @@ class ChangeSet:
     unsplittable: Sequence[Problem] = ()  # why the run cannot be for only some parts
     warnings: Sequence[Problem] = ()
     new_homes: Mapping[str, NewHome] = field(default_factory=dict)  # of retired clusters, by deployed name
-    unfinished_moves: Mapping[str, NewHome] = field(default_factory=dict)  # where that has their objects too
+    unfinished_moves: Mapping[str, UnfinishedMove] = field(default_factory=dict)  # by deployed name
 
     @cached_property
     def deletions(self) -> list[DeployedLeaf]:

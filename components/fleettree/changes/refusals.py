@@ -89,13 +89,12 @@ def check_moved_clusters(changes: ChangeSet, _: Allowances) -> Iterator[Problem]
 
 def check_unfinished_moves(changes: ChangeSet, _: Allowances) -> Iterator[Problem]:
     """The objects may carry this environment's claims, though the other takes them for its own."""
-    leaving = changes.retired - changes.scope.detached
-    for name, home in sorted(changes.unfinished_moves.items()):
-        if Owner("cluster", name) in leaving and name not in changes.scope.gone:
+    for name, (source, home) in sorted(changes.unfinished_moves.items()):
+        if Owner("cluster", name) in changes.retired and name not in changes.scope.gone:
             yield Problem(
                 f"the environment {home.environment} has {name} and some of the same objects, "
                 "as after a move that was cut short, so nothing of it is removed. "
-                f"First run: fleettree move {home.cluster} --to {home.environment}"
+                f"First run: fleettree move {home.cluster} --to {home.environment} --stack {source}"
             )
 
 

@@ -10,12 +10,13 @@ from fleettree.live.manifests import wanted_for
 from fleettree.live.records import Revision
 from fleettree.live.release_history import History
 from fleettree.live.release_install import admitted_claim
-from fleettree.live.release_objects import Members, recorded_objects
+from fleettree.live.release_objects import Members
 from fleettree.live.statuses import LeafStatus, ObjectStatus
 from fleettree.live.step import Step
 from fleettree.live.wanted import Wanted
 from fleettree.objects.kinds import Ref
 from fleettree.planning.plan import Leaf, Part
+from fleettree.stack.stored import recorded_objects
 
 StepFor = Callable[[Part, Leaf], Step]
 

@@ -8,7 +8,7 @@ from fleettree.documents.specs import Cluster
 from fleettree.errors import FleetError
 from fleettree.kube.connections import Connections
 from fleettree.kube.sources import kubeconfig_sources
-from fleettree.ownership.leaves import Owner
+from fleettree.ownership.leaves import MANAGEMENT, Owner
 from fleettree.stack.neighbours import find_new_homes
 from fleettree.stack.state import State
 
@@ -30,4 +30,5 @@ def new_homes_of(
         except FleetError:
             return False  # this run may have no credentials for another environment's clusters
 
-    return find_new_homes(environment, {name: sources.get(name) for name in clusters}, recognise)
+    departed = {name: sources.get(name) for name in clusters}
+    return find_new_homes(environment, departed, sources.get(MANAGEMENT), recognise)

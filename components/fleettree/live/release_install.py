@@ -19,7 +19,7 @@ from fleettree.live.pruning import Pruning
 from fleettree.live.records import Record, Revision, with_status
 from fleettree.live.records_elsewhere import bring_records_home
 from fleettree.live.release_history import History
-from fleettree.live.release_objects import Members, ignored_paths, recorded_objects
+from fleettree.live.release_objects import Members, ignored_paths
 from fleettree.live.release_removal import uninstall
 from fleettree.live.removal import why_irreplaceable
 from fleettree.live.side_by_side import side_by_side
@@ -28,7 +28,7 @@ from fleettree.objects.kinds import CASCADING_KINDS, Ref, labels_of
 from fleettree.ownership.admission import Existing, admit
 from fleettree.ownership.marks import Claim, claims_on, kept_by
 from fleettree.ownership.release_marks import DIGEST_LABEL, container_claim
-from fleettree.stack.stored import release_in
+from fleettree.stack.stored import recorded_objects, release_in
 
 
 class _Operation(NamedTuple):

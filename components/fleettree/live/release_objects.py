@@ -29,17 +29,7 @@ from fleettree.ownership.release_marks import (
     releases_in,
 )
 from fleettree.stack.options import SKIP_HOOKS
-
-Recorded = dict[Ref, tuple[str, str]]  # each object's API version and UID
-
-
-def recorded_objects(outputs: Json) -> Recorded:
-    """Reads the objects that state knows of, which matters when Helm's record is lost."""
-    rows = json.loads(outputs.get("objects", "[]"))
-    return {
-        Ref(api_version.rpartition("/")[0], kind, namespace, name): (api_version, uid)
-        for api_version, kind, namespace, name, uid in rows
-    }
+from fleettree.stack.stored import Recorded
 
 
 def ignored_paths(release: Json, manifest: Json) -> list[str]:

@@ -11,7 +11,7 @@ from fleettree.live.hooks import HookFailed
 from fleettree.live.pruning import Pruning
 from fleettree.live.records import with_status
 from fleettree.live.release_history import History
-from fleettree.live.release_objects import Members, recorded_objects
+from fleettree.live.release_objects import Members
 from fleettree.live.step import Step
 from fleettree.ownership.facts import Delete, Keep, NotOurs, Refuse, RemovalFacts, Unclaim
 from fleettree.ownership.marks import Claim, keeping, why_kept
@@ -19,6 +19,7 @@ from fleettree.ownership.rules.other_shard import InOtherShard
 from fleettree.ownership.rules.shared import Shared
 from fleettree.ownership.verdicts import decide
 from fleettree.stack.options import SKIP_HOOKS
+from fleettree.stack.stored import recorded_objects
 
 
 def delete(step: Step) -> None:

@@ -13,14 +13,14 @@ from fleettree.live.drift import changed_paths
 from fleettree.live.pruning import claimed_containers
 from fleettree.live.release_history import History
 from fleettree.live.release_install import ensure
-from fleettree.live.release_objects import ignored_paths, recorded_objects
+from fleettree.live.release_objects import ignored_paths
 from fleettree.live.release_removal import delete
 from fleettree.live.step import Step
 from fleettree.objects.kinds import Ref
 from fleettree.objects.readiness import removes_itself
 from fleettree.ownership.marks import CONTENT_MANAGER, claims_on
 from fleettree.ownership.release_marks import HELM_MANAGER
-from fleettree.stack.stored import release_in
+from fleettree.stack.stored import recorded_objects, release_in
 
 __all__ = ["confirm", "crd_drift", "delete", "ensure", "object_drift", "read"]
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from fleettree.changes.change_set import NewHome
+from fleettree.changes.change_set import UnfinishedMove
 from fleettree.changes.cluster_names import ClusterNames
 from fleettree.documents.environment import Environment, shard_stack, split_stack
 from fleettree.errors import FleetError
@@ -101,7 +101,7 @@ class Run:
         return load_what_can_be_read(self.root, self._environment)
 
     @cached_property
-    def unfinished_moves(self) -> dict[str, NewHome]:
+    def unfinished_moves(self) -> dict[str, UnfinishedMove]:
         from fleettree.live.unfinished_moves import find_unfinished_moves
 
         return find_unfinished_moves(self._environment, self.documents, [self.states.own()], self.options)

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fleettree.changes.cluster_names import ClusterNames
-from fleettree.changes.deployed import Deployed
+from fleettree.changes.deployed import Deployed, DeployedLeaf
 from fleettree.documents.environment import Environment
 from fleettree.errors import FleetError, Refused, some
 from fleettree.formats.yaml_reading import parse, read_text
@@ -32,6 +32,16 @@ class Departure:
     @cached_property
     def deployed(self) -> Deployed:
         return Deployed.together(each.deployed for each in self.states)
+
+    @cached_property
+    def leaves(self) -> list[DeployedLeaf]:
+        """The cluster's, with those that a run which was killed may have created without recording them."""
+        noted = (each for state in self.states for listed in state.unrecorded.values() for each in listed)
+        unrecorded = {
+            each.leaf: DeployedLeaf(id=each.leaf, part=each.part, body=None) for each in noted if each.reached
+        }
+        known = {**unrecorded, **self.deployed.leaves}
+        return [each for each in known.values() if each.id.owner in self.owners]
 
     @cached_property
     def cluster_uids(self) -> dict[str, str]:

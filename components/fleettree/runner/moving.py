@@ -80,9 +80,7 @@ class Move:
         self._environment = target.project.load()
         self._run_inputs = target.run_inputs(self._environment)
         self._connections, self._owner = self._run_inputs.connections, Owner("cluster", self._name)
-        self._leaves = [
-            each for each in departure.deployed.leaves.values() if each.id.owner in departure.owners
-        ]
+        self._leaves = departure.leaves
 
     def check(self) -> list[Outcome]:
         """Raises if either environment refuses. Returns what would change, and writes nothing."""

@@ -19,10 +19,13 @@ Recognise = Callable[[Environment, Cluster, str], bool]
 def find_new_homes(
     environment: Environment,
     departed: Mapping[str, KubeconfigSource | None],
+    old_management: KubeconfigSource | None,
     recognise: Recognise | None = None,
 ) -> dict[str, NewHome]:
     """`departed` says how each was reached. It takes `recognise` to find one with a new connection."""
-    management, homes = kubeconfig_sources(environment).get(MANAGEMENT), dict[str, NewHome]()
+    # The Fleet document may have gone with the clusters.
+    management = kubeconfig_sources(environment).get(MANAGEMENT) or old_management
+    homes: dict[str, NewHome] = {}
     ways = {_way(name, source, management): name for name, source in departed.items()}
     for way, _ in _ways_in(environment):
         ways.pop(way, None)  # it is still here, under another name

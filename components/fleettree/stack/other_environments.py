@@ -7,7 +7,8 @@ from pathlib import Path
 
 from fleettree.documents.environment import split_stack
 from fleettree.formats.json_text import Json
-from fleettree.objects.kinds import Ref
+from fleettree.objects.kinds import CASCADING_KINDS, Ref
+from fleettree.ownership.leaves import Owner
 from fleettree.stack import bundles, stored
 from fleettree.stack.pulumi_cli import list_stacks, pulumi, read_with_retries
 from fleettree.stack.state import State
@@ -24,7 +25,7 @@ def find_holders(root: Path, own_environment: str) -> dict[Placed, str]:
         if environment != own_environment:
             text = read_with_retries(partial(pulumi, root, stack, "stack", "export"))
             exported = json.loads(text, object_hook=_blank_secret)
-            holders |= dict.fromkeys(_objects_of(State(exported)), environment)
+            holders |= {place: environment for _, place in objects_of(State(exported))}
     return holders
 
 
@@ -32,9 +33,14 @@ def _blank_secret(value: Json) -> Json | str:
     return "" if value.get(stored.SIGNATURE_KEY) == stored.SECRET_SIGNATURE else value
 
 
-def _objects_of(state: State) -> Iterator[Placed]:
+def objects_of(state: State) -> Iterator[tuple[Owner, Placed]]:
+    """Leaves out what two environments can have in common: a borrowed Namespace, or a chart's CRD."""
     for key, each in state.nodes.items():
         outputs = (
             {key.leaf: each.outputs} if key.is_leaf else bundles.outputs_of(each.outputs, each.node.members)
         )
-        yield from ((own["cluster"], leaf.ref) for leaf, own in outputs.items() if "cluster" in own)
+        for leaf, own in outputs.items():
+            if "cluster" not in own or own.get("borrowed"):
+                continue
+            inside = [ref for ref in stored.recorded_objects(own) if ref.group_kind not in CASCADING_KINDS]
+            yield from ((leaf.owner, (own["cluster"], ref)) for ref in (leaf.ref, *inside))

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 from fleettree.documents.specs import Adopt
 from fleettree.formats.json_text import Json, to_json
+from fleettree.objects.kinds import Ref
 
 PACKAGE = "fleettree"
 FLEET, CLUSTER, PROFILE, PROVIDER, SHARED, MANIFEST, MANIFESTS, RELEASE, MARKER = (
@@ -101,6 +102,18 @@ _DEFAULTS = {each.name: getattr(ResourceSettings(), each.name) for each in field
 def recorded_outputs(outputs: Json) -> Json:
     """Leaves out the live manifest, which a refresh adds only to show it. It may be secret."""
     return {key: value for key, value in outputs.items() if key != "manifest"}
+
+
+Recorded = dict[Ref, tuple[str, str]]  # each object's API version and UID
+
+
+def recorded_objects(outputs: Json) -> Recorded:
+    """Reads the objects that state knows of, which matters when Helm's record is lost."""
+    rows = json.loads(outputs.get("objects") or "[]")
+    return {
+        Ref(api_version.rpartition("/")[0], kind, namespace, name): (api_version, uid)
+        for api_version, kind, namespace, name, uid in rows
+    }
 
 
 def sealed_values(values: Json) -> Json:

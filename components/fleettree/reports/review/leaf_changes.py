@@ -16,6 +16,7 @@ from fleettree.formats.json_text import Json
 from fleettree.kube.sources import kubeconfig_sources
 from fleettree.objects.differences import Field, Side, differences, plain_differences, same
 from fleettree.ownership.facts import Delete, Unclaim
+from fleettree.ownership.leaves import MANAGEMENT
 from fleettree.planning.plan import Leaf, Part, Plan
 from fleettree.reports.review.causes import Causes, PartKey
 from fleettree.reports.review.entries import Action, Entry, Statement, about, updated
@@ -55,7 +56,7 @@ class LeafChanges:
         """What would stop `up`, if the base is what was last applied."""
         sources = kubeconfig_sources(self._environment_before)
         departed = {each.name: sources.get(each.name) for each in self.changes.retired if each.cluster}
-        homes = find_new_homes(self.changes.plan.environment, departed)
+        homes = find_new_homes(self.changes.plan.environment, departed, sources.get(MANAGEMENT))
         return describe(refusals(replace(self.changes, new_homes=homes), Allowances()))
 
     def _picked(self, *parts: Part) -> bool:
