@@ -111,9 +111,12 @@ def test_the_definition_survives_the_revert_of_the_whole_new_environment(fleet, 
     assert fleet_of(management, definition) == "dev"
 
 
-def test_a_move_back_removes_what_the_killed_run_made_and_did_not_record(fleet, edge1):
+@pytest.mark.parametrize(
+    ("granularity", "count"), [("profile", 0), ("object", 75)], ids=["checkpoints", "no checkpoints"]
+)
+def test_a_move_back_removes_what_the_killed_run_made_and_did_not_record(fleet, edge1, count):
     addon, slow = config_map(fleet.name), deployment(fleet.name, image="never-ready")
-    addons = profile("addons", addon)
+    addons = profile("addons", addon, *(config_map(f"{fleet.name}-{each}") for each in range(count)))
     fleet.write(cluster("edge-1"), addons)
     fleet.up()
     before = edge1.uids(addon)

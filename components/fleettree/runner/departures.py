@@ -36,11 +36,9 @@ class Departure:
     @cached_property
     def leaves(self) -> list[DeployedLeaf]:
         """The cluster's, with those that a run which was killed may have created without recording them."""
-        noted = (each for state in self.states for listed in state.unrecorded.values() for each in listed)
-        unrecorded = {
-            each.leaf: DeployedLeaf(id=each.leaf, part=each.part, body=None) for each in noted if each.reached
-        }
-        known = {**unrecorded, **self.deployed.leaves}
+        noted = (each for state in self.states for each in state.additions if each.reached)
+        known = {each.leaf: DeployedLeaf(id=each.leaf, part=each.part, body=None) for each in noted}
+        known.update(self.deployed.leaves)
         return [each for each in known.values() if each.id.owner in self.owners]
 
     @cached_property

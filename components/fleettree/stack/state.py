@@ -155,10 +155,14 @@ class State:
         return {each.node.owner: each for each in self.markers("") if starts_owner(each.node.key)}
 
     @cached_property
+    def additions(self) -> list[Addition]:
+        """Those of all markers. A run without checkpoints notes its own on a marker of the fleet."""
+        return [addition for each in self.nodes.values() for addition in additions_in(each.node.inputs)]
+
+    @cached_property
     def announced(self) -> set[LeafId]:
         """The leaves that this state's runs have set out to create."""
-        noted = (addition.leaf for each in self.nodes.values() for addition in additions_in(each.node.inputs))
-        return {*noted, *self.pending_leaves()}
+        return {*(each.leaf for each in self.additions), *self.pending_leaves()}
 
     @cached_property
     def unrecorded(self) -> dict[Key, list[Addition]]:
