@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from fleettree.changes.change_set import NewHome
+from fleettree.changes.cluster_names import ClusterNames
 from fleettree.documents.environment import Environment
 from fleettree.documents.specs import Cluster
 from fleettree.errors import FleetError
@@ -11,6 +12,14 @@ from fleettree.kube.sources import kubeconfig_sources
 from fleettree.ownership.leaves import MANAGEMENT, Owner
 from fleettree.stack.neighbours import find_new_homes
 from fleettree.stack.state import State
+
+
+def new_homes_of_undeclared(environment: Environment, states: Sequence[State]) -> dict[str, NewHome]:
+    """For callers that have no ChangeSet of an `up` to say which clusters it retires."""
+    today = ClusterNames.of(environment).today
+    owners = {owner for state in states for owner in state.owners}
+    undeclared = [owner for owner in owners if today(owner.name) not in environment.clusters]
+    return new_homes_of(undeclared, environment, states)
 
 
 def new_homes_of(

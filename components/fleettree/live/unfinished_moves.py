@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from fleettree.changes.change_set import UnfinishedMove
-from fleettree.changes.cluster_names import ClusterNames
 from fleettree.documents.environment import Environment
-from fleettree.live.new_homes import new_homes_of
+from fleettree.live.new_homes import new_homes_of_undeclared
 from fleettree.stack.options import RunOptions
 from fleettree.stack.other_environments import find_holders, objects_of
 from fleettree.stack.state import State
@@ -20,10 +19,9 @@ def find_unfinished_moves(
     """
     if options.moved_to:
         return {}  # this run is the move's last step
-    today = ClusterNames.of(environment).today
-    owners = {owner for state in states for owner in state.owners}
-    departed = [owner for owner in owners if today(owner.name) not in environment.clusters]
-    homes = new_homes_of(departed, environment, states)
-    holders = find_holders(environment.root, environment_name) if homes else {}
+    homes = new_homes_of_undeclared(environment, states)
+    if not homes:
+        return {}
+    holders = find_holders(environment.root, environment_name)
     held_twice = {owner.name for state in states for owner, place in objects_of(state) if place in holders}
     return {name: UnfinishedMove(environment_name, homes[name]) for name in held_twice & homes.keys()}

@@ -11,7 +11,7 @@ from fleettree.changes.deployed import Deployed, DeployedLeaf
 from fleettree.documents.environment import Environment
 from fleettree.errors import FleetError, Refused, some
 from fleettree.formats.yaml_reading import parse, read_text
-from fleettree.live.new_homes import new_homes_of
+from fleettree.live.new_homes import new_homes_of_undeclared
 from fleettree.loading.environments import environment_names, load_what_can_be_read
 from fleettree.ownership.leaves import Owner
 from fleettree.runner.project import Project
@@ -74,11 +74,7 @@ def find_departure(sources: list[Project], target: Project, cluster: str) -> Dep
                 f"{error}\nThe old and the new environment must have one backend and passphrase. "
                 "Name the old one with --stack"
             ) from None
-        today = ClusterNames.of(environment).today
-        retired = {
-            each for state in states for each in state.owners if today(each.name) not in environment.clusters
-        }
-        homes = new_homes_of(retired, environment, states)
+        homes = new_homes_of_undeclared(environment, states)
         here = {
             old: home.cluster for old, home in homes.items() if home.environment == target.environment_name
         }

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 from fleettree.changes.actions import Action
 from fleettree.changes.cluster_names import ClusterNames
-from fleettree.changes.deployed import Deployed
 from fleettree.documents.environment import Environment, shard_stack
 from fleettree.errors import BadInput, FleetError, Problems
 from fleettree.loading.environments import load_what_can_be_read
@@ -122,16 +121,15 @@ def destroy(base: Operation, clusters: Sequence[str] | None) -> Report:
         return base.destroy(clusters)
     environment = load_what_can_be_read(base.project.root, base.project.environment_name)
     projects, states = [*shards, base.project], [*_states_of(shards), base.state]
-    deployed, today = Deployed.together(each.deployed for each in states), ClusterNames.of(environment).today
     if clusters is None:
         base.check_destroy(base.run_inputs(environment), states, None)
         report = _each(base, shards, lambda each: each.destroy(None))
         if report.succeeded:
             report.absorb(replace(base).destroy(None))
         return report
-    owners = {
-        each for each in deployed.owners if each.cluster and {each.name, today(each.name)} & {*clusters}
-    }
+    today = ClusterNames.of(environment).today
+    deployed = (owner for state in states for owner in state.deployed_owners)
+    owners = {each for each in deployed if each.cluster and {each.name, today(each.name)} & {*clusters}}
     base.check_destroy(base.run_inputs(environment), states, owners)
     report = Report()
     for project, state in zip(projects, states, strict=True):
