@@ -9,7 +9,7 @@ from changes.fleets import environment_of
 from fleet.moves import fleet_of, kill_before_letting_go, write_prod
 
 from fleettree.documents.environment import shard_stack
-from support.documents import cluster, config_map, deployment, document, namespace, profile, release
+from support.documents import cluster, config_map, crd, deployment, document, namespace, profile, release
 from support.planes import eventually
 
 
@@ -49,7 +49,9 @@ def test_a_destroy_spares_what_a_killed_move_left_in_both_states(fleet, edge1, n
 
 def test_one_of_two_environments_on_a_cluster_can_retire_it(fleet, edge1):
     def in_namespace(each):
-        return profile("addons", manifests=[{"objects": [each], "createNamespaces": True}])
+        name = each["metadata"]["name"]
+        app = release(name, fleet.chart(name, crds=[crd(f"{fleet.name}.example.com")]), fleet.name)
+        return profile("addons", manifests=[{"objects": [each], "createNamespaces": True}], releases=[app])
 
     ours, theirs = (config_map(each, fleet.name) for each in ("ours", "theirs"))
     fleet.write(cluster("edge-1"), in_namespace(ours))
@@ -65,13 +67,11 @@ def test_one_of_two_environments_on_a_cluster_can_retire_it(fleet, edge1):
     assert edge1.uids(theirs) == before
 
 
-@pytest.mark.parametrize("in_common", ["a namespace", "an object of a chart"])
+@pytest.mark.parametrize("in_common", ["a namespace", "an object of a chart", "a namespace of a chart"])
 def test_one_object_in_common_is_enough_to_refuse(fleet, edge1, in_common):
-    if in_common == "a namespace":
-        addon = namespace(fleet.name)
-        in_prod = profile("addons", addon)
-    else:
-        addon = config_map(fleet.name)
+    addon = namespace(fleet.name) if "namespace" in in_common else config_map(fleet.name)
+    in_prod = profile("addons", addon)
+    if "chart" in in_common:
         in_prod = profile("addons", releases=[release(fleet.name, fleet.chart("app", addon))])
     fleet.write(cluster("edge-1"), profile("addons", addon))
     fleet.up()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fleettree.documents.environment import split_stack
 from fleettree.formats.json_text import Json
-from fleettree.objects.kinds import CASCADING_KINDS, Ref
+from fleettree.objects.kinds import Ref
 from fleettree.ownership.leaves import Owner
 from fleettree.stack import bundles, stored
 from fleettree.stack.pulumi_cli import list_stacks, pulumi, read_with_retries
@@ -34,7 +34,7 @@ def _blank_secret(value: Json) -> Json | str:
 
 
 def objects_of(state: State) -> Iterator[tuple[Owner, Placed]]:
-    """Leaves out what two environments can have in common: a borrowed Namespace, or a chart's CRD."""
+    """With those of its releases. Not a borrowed Namespace, which two environments can have in common."""
     for key, each in state.nodes.items():
         outputs = (
             {key.leaf: each.outputs} if key.is_leaf else bundles.outputs_of(each.outputs, each.node.members)
@@ -42,5 +42,5 @@ def objects_of(state: State) -> Iterator[tuple[Owner, Placed]]:
         for leaf, own in outputs.items():
             if "cluster" not in own or own.get("borrowed"):
                 continue
-            inside = [ref for ref in stored.recorded_objects(own) if ref.group_kind not in CASCADING_KINDS]
-            yield from ((leaf.owner, (own["cluster"], ref)) for ref in (leaf.ref, *inside))
+            for ref in (leaf.ref, *stored.recorded_objects(own)):
+                yield leaf.owner, (own["cluster"], ref)
