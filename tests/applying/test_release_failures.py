@@ -3,8 +3,6 @@
 import base64
 import gzip
 import json
-import os
-import signal
 from contextlib import suppress
 from itertools import count
 from unittest import mock
@@ -27,6 +25,7 @@ from support.documents import (
     widget,
 )
 from support.planes import eventually
+from support.projects import kill
 
 
 def broken(name):
@@ -52,8 +51,7 @@ def test_helm_rollback_after_a_real_kill_during_a_hook_loses_nothing(fleet, edge
     fleet.write(cluster("edge-1"), profile("addons", releases=[release(t, chart, values={"new": 1})]))
     run = fleet.start("pulumi", "up", "--yes", "--skip-preview")
     eventually(lambda: edge1.get(slow), 90)
-    os.killpg(run.pid, signal.SIGKILL)
-    run.communicate()
+    kill(run)
     edge1.helm("rollback", t)
     assert edge1.uids(*objects) == before
 

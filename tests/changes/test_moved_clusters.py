@@ -4,15 +4,15 @@ import pytest
 from reports.commands import commit, data
 
 from fleettree.formats.json_text import to_yaml
-from support.documents import cluster, config_map, document, profile
+from support.documents import cluster, config_map, connection, document, profile
 
 ADDONS = profile("addons", config_map("cni"))
 EDGE = cluster("edge-1")
 
 
-def write(root, environment, *documents):
+def write(root, environment, *documents, **spec):
     (root / "stacks" / environment).mkdir(parents=True, exist_ok=True)
-    everything = document("Fleet", environment), ADDONS, *documents
+    everything = document("Fleet", environment, **spec), ADDONS, *documents
     (root / "stacks" / environment / "fleet.yaml").write_text("---\n".join(map(to_yaml, everything)))
 
 
@@ -38,6 +38,18 @@ def test_plan_refuses_and_names_the_command(root, name):
     [refusal] = refusals(root)
 
     assert f"fleettree move {name} --to prod" in refusal
+
+
+def test_plan_refuses_if_the_management_cluster_leaves_with_the_cluster(root):
+    member = document("Cluster", "member", connection={"secretRef": {"name": "member"}})
+    write(root, "staging", member, management=connection("management"))
+    commit(root)
+    write(root, "staging")
+    write(root, "prod", member, management=connection("management"))
+
+    [refusal] = refusals(root)
+
+    assert "fleettree move member --to prod" in refusal
 
 
 def test_a_namesake_with_another_connection_is_another_cluster(root):

@@ -1,8 +1,6 @@
 """After `kill -9`, plain Pulumi finishes or removes what the killed run had begun."""
 
-import os
 import re
-import signal
 import threading
 from contextlib import contextmanager
 
@@ -10,6 +8,7 @@ import pytest
 
 from fleettree.sandbox.ports import free_ports
 from support.documents import cluster, config_map, crd, deployment, profile, widget
+from support.projects import kill
 from support.proxy import Proxy, status
 
 
@@ -32,8 +31,7 @@ def killing_at(fleet, sandbox, name, unlisted=()):
         armed.append(True)
         run = fleet.start("pulumi", "up", "--yes", "--skip-preview")
         assert written.wait(90)
-        os.killpg(run.pid, signal.SIGKILL)
-        run.communicate()
+        kill(run)
         killed.set()
         fleet.pulumi("cancel", "--yes")
 

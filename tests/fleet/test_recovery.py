@@ -1,21 +1,14 @@
 """After a killed run, or with no state at all, the next run finishes from the live marks."""
 
-import os
 import re
-import signal
 import threading
 
 import pytest
 
 from support.documents import cluster, config_map, crd, deployment, profile, release, widget
 from support.planes import eventually
+from support.projects import kill
 from support.proxy import Proxy
-
-
-def kill(process):
-    """The command and the engine share a process group. The plugin must notice by itself."""
-    os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
 
 
 @pytest.mark.parametrize(

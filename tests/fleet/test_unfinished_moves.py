@@ -1,8 +1,6 @@
 """A move that was cut short, and whose file went back, has left the cluster in two states."""
 
-import os
 import shutil
-import signal
 
 import pytest
 from changes.fleets import environment_of
@@ -11,6 +9,7 @@ from fleet.moves import fleet_of, kill_before_letting_go, write_prod
 from fleettree.documents.environment import shard_stack
 from support.documents import cluster, config_map, crd, deployment, document, namespace, profile, release
 from support.planes import eventually
+from support.projects import kill
 
 
 @pytest.mark.parametrize(("name", "shards"), [("edge-1", 1), ("renamed", 2)])
@@ -29,15 +28,16 @@ def test_a_destroy_spares_what_a_killed_move_left_in_both_states(fleet, edge1, n
         "prod" if shards == 1 else shard_stack("prod", environment_of(cluster(name), shards=2).shard_of(name))
     )
 
-    for command in (
-        ("fleettree", "destroy"),
-        ("fleettree", "retire", name, "--detach"),
-        ("pulumi", "destroy"),
-    ):
-        stack = holder if command[0] == "pulumi" else "prod"
-        shown = fleet.run(*command, f"--stack={stack}", "--yes", code="failure")
+    def refuse(*command):
+        shown = fleet.run(*command, "--yes", code="failure")
         assert edge1.uids(addon, charted) == before
         assert "fleettree move edge-1 --to dev" in shown
+
+    history = fleet.pulumi("stack", "history", "--json", f"--stack={holder}").stdout
+    for command in (("destroy",), ("retire", name), ("retire", name, "--detach")):
+        refuse("fleettree", *command, "--stack=prod")
+    assert fleet.pulumi("stack", "history", "--json", f"--stack={holder}").stdout == history  # no engine ran
+    refuse("pulumi", "destroy", f"--stack={holder}")
 
     fleet.cli("move", "edge-1", "--to=dev", "--yes")
     fleet.cli("destroy", "--stack=prod", "--yes")
@@ -124,8 +124,7 @@ def test_a_move_back_removes_what_the_killed_run_made_and_did_not_record(fleet, 
     write_prod(fleet, cluster("edge-1"), addons, profile("more", slow))
     run = fleet.start("fleettree", "move", "edge-1", "--to=prod", "--yes")
     eventually(lambda: edge1.get(slow), 90)
-    os.killpg(run.pid, signal.SIGKILL)
-    run.communicate()
+    kill(run)
     fleet.pulumi("cancel", "--yes", "--stack=prod")
     fleet.write(cluster("edge-1"), addons)
     write_prod(fleet, addons)
@@ -135,3 +134,21 @@ def test_a_move_back_removes_what_the_killed_run_made_and_did_not_record(fleet, 
 
     assert edge1.uids(addon) == before
     assert edge1.lacks(slow)
+
+
+def test_the_definition_of_a_cluster_that_never_came_up_is_handed_over(fleet, management):
+    definition, secret = config_map(fleet.name), {"secretRef": {"name": fleet.name}}
+    member = document(
+        "Cluster", "member", connection=secret, manifests=[{"objects": [definition]}], timeout="2s"
+    )
+    addons = profile("addons", config_map(fleet.name))
+    fleet.write(member, addons)
+    fleet.up(code="failure")
+    before = management.uids(definition)
+    fleet.write(addons)
+    write_prod(fleet, member, addons)
+
+    fleet.cli("move", "member", "--to=prod", "--yes", code=1)  # it waits for the cluster in vain here too
+
+    assert management.uids(definition) == before
+    assert fleet_of(management, definition) == "prod"

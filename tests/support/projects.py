@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import uuid
@@ -18,6 +19,12 @@ from support.vault import VAULT, vault_variables
 
 REPOSITORY = Path(__file__).parents[2]
 _SECONDS = 240
+
+
+def kill(process):
+    """The command and the engine share a process group. The plugin must notice by itself."""
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
 
 
 @dataclass
